@@ -1,0 +1,154 @@
+"""An image of any layout, seen as a series of grey or RGB planes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from denoise.errors import DenoiseError, UsageError
+
+Index = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Series:
+    """Planes of one size and type. `axes` and `shape` describe only the axes that lead to a plane.
+
+    `read(index)` gives one plane without alpha: (H, W, 3) if `colour`, else (H, W). It may be a view
+    of the source, so it must not be written to.
+    """
+
+    axes: str
+    shape: tuple[int, ...]
+    height: int
+    width: int
+    colour: bool
+    dtype: np.dtype[Any]
+    read: Callable[[Index], NDArray[Any]]
+
+    @property
+    def layout(self) -> str:
+        """All the axes, such as "TZCYX" or "YXS"."""
+        return self.axes + ("YXS" if self.colour else "YX")
+
+    @property
+    def channels(self) -> int:
+        """The length of the C axis, or 1 without one."""
+        return self.shape[self.axes.index("C")] if "C" in self.axes else 1
+
+    def channel(self, index: Index) -> int:
+        """The position of a plane on the C axis, or 0 without one."""
+        return index[self.axes.index("C")] if "C" in self.axes else 0
+
+    def indices(self) -> Iterator[Index]:
+        """The index of every plane, with the last axis changing fastest."""
+        return product(*map(range, self.shape))
+
+
+PlaneFilter = Callable[[Index, NDArray[Any]], NDArray[Any]]
+SeriesFilter = Callable[[Series], PlaneFilter]
+
+
+def resolve_axes(shape: tuple[int, ...], axes: str | None) -> str:
+    """Name every axis of `shape`: check `axes`, or without it recognise a single picture.
+
+    Y and X span a plane, C counts independent channels, and any other letter is a stack of planes.
+    S holds a pixel's samples: grey (1), grey and alpha (2), RGB (3), or RGB and alpha (4).
+    """
+    if 0 in shape:
+        raise DenoiseError(f"an image of shape {shape} has no pixels")
+    if axes is None:
+        if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4)):
+            return "YXS"[: len(shape)]
+        raise DenoiseError(
+            f"shape {shape} is neither grey (H, W) nor colour (H, W, 3); "
+            "name its axes with axes= or --axes, such as ZYX or TCYX"
+        )
+    axes = axes.upper()
+    if not (axes.isalpha() and "Y" in axes and "X" in axes) or any(axes.count(a) > 1 for a in "YXSC"):
+        raise UsageError(f"axes must be letters with one Y, one X and at most one C and one S, not {axes!r}")
+    if len(axes) != len(shape):
+        raise DenoiseError(f"axes {axes} name {len(axes)} dimensions, but the shape is {shape}")
+    if "S" in axes and shape[axes.index("S")] > 4:
+        raise DenoiseError(
+            f"axes {axes} make {shape[axes.index('S')]} RGB samples of shape {shape}; use C for channels"
+        )
+    return axes
+
+
+def array_series(array: Any, axes: str | None) -> Series:
+    """See an array as planes. It is only ever indexed, so it may be lazy, as a Dask array is."""
+    axes = resolve_axes(tuple(array.shape), axes)
+    if array.dtype.kind not in "uif":
+        raise DenoiseError(f"pixels must be integers or floats, not {array.dtype}")
+    sizes = dict(zip(axes, array.shape, strict=True))
+    leading = [position for position, axis in enumerate(axes) if axis not in "YXS"]
+    dtype = array.dtype.newbyteorder("=")
+    return Series(
+        axes="".join(axes[position] for position in leading),
+        shape=tuple(array.shape[position] for position in leading),
+        height=sizes["Y"],
+        width=sizes["X"],
+        colour=sizes.get("S", 1) >= 3,
+        dtype=dtype,
+        read=lambda index: plane_view(array, axes, index).astype(dtype, copy=False),
+    )
+
+
+def filter_array(
+    array: NDArray[Any], axes: str | None, series_filter: SeriesFilter, dtype: DTypeLike | None = None
+) -> NDArray[Any]:
+    """Filter every plane into a new array of the same layout, and of `dtype` if that is given."""
+    axes = resolve_axes(array.shape, axes)
+    series = array_series(array, axes)
+    return filter_planes(array, axes, series_filter(series), series.dtype if dtype is None else dtype)
+
+
+def filter_planes(
+    array: NDArray[Any], axes: str, plane_filter: PlaneFilter, dtype: DTypeLike
+) -> NDArray[Any]:
+    """Run a filter that is already prepared over every plane of `array`, and carry alpha across."""
+    series = array_series(array, axes)
+    if axes == "YX" or (axes == "YXS" and array.shape[2] == 3):
+        return plane_filter((), series.read(())).astype(dtype, copy=False)
+    result = np.empty(array.shape, dtype)
+    for index in series.indices():
+        plane_view(result, axes, index)[...] = plane_filter(index, series.read(index))
+    if has_alpha(array.shape, axes):
+        alpha = (slice(None),) * axes.index("S") + (-1,)
+        result[alpha] = rescale_alpha(array[alpha], result.dtype)
+    return result
+
+
+def plane_view(array: Any, axes: str, index: Index) -> NDArray[Any]:
+    """One plane without alpha, in the order Y, X, S. Of a NumPy array it is a view."""
+    colour = "S" in axes and array.shape[axes.index("S")] >= 3
+    within: dict[str, int | slice] = {"Y": slice(None), "X": slice(None), "S": slice(3) if colour else 0}
+    positions = iter(index)
+    plane = np.asarray(array[tuple(within[axis] if axis in within else next(positions) for axis in axes)])
+    wanted = "YXS" if colour else "YX"
+    present = [axis for axis in axes if axis in wanted]
+    return plane.transpose([present.index(axis) for axis in wanted])
+
+
+def has_alpha(shape: tuple[int, ...], axes: str) -> bool:
+    """Whether the last sample on the S axis is alpha."""
+    return "S" in axes and shape[axes.index("S")] in (2, 4)
+
+
+def rescale_alpha(alpha: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The same opacity in another type. A float result keeps the input's units, as the picture does."""
+    if dtype.kind == "f" or alpha.dtype.newbyteorder("=") == dtype:
+        return alpha.astype(dtype, copy=False)
+    if alpha.dtype.kind == "f":
+        # Floats have no fixed full scale: they run to 1, or keep the units of the integers they were.
+        alpha = np.nan_to_num(alpha)
+        opaque = 1 if alpha.max() <= 1 else 255 if alpha.max() <= 255 else 65535
+    else:
+        opaque = np.iinfo(alpha.dtype).max
+    top = np.iinfo(dtype).max
+    scaled: NDArray[Any] = np.rint(alpha * (top / opaque)).clip(0, top).astype(dtype)
+    return scaled
