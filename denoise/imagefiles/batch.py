@@ -1,0 +1,130 @@
+"""Which file is written for which input, all settled before any work starts."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from denoise.atomic import check_writable
+from denoise.errors import DenoiseError, UsageError
+from denoise.imagefiles.names import (
+    is_zarr,
+    names_an_image,
+    no_images,
+    output_format,
+    refusal,
+    split_name,
+    tagged,
+    walk_files,
+)
+
+Job = tuple[Path, Path]
+
+
+@dataclass
+class Plan:
+    """`jobs` are (input, output). `existing` are the outputs that --skip-existing leaves as they are."""
+
+    jobs: list[Job] = field(default_factory=list)
+    existing: list[Path] = field(default_factory=list)
+    skipped: list[tuple[Path, str]] = field(default_factory=list)
+
+
+def plan_outputs(
+    inputs: Sequence[Path],
+    output: Path | None,
+    *,
+    overwrite: bool,
+    skip_existing: bool,
+    tag: str = "denoised",
+) -> Plan:
+    """Name every output, and raise if one is an input, is shared, exists or cannot be written.
+
+    A file that is named outright becomes a job even if it is missing or of no supported format, so that
+    it fails in its turn while the rest of the batch goes on.
+    """
+    if overwrite and skip_existing:
+        raise UsageError("--overwrite and --skip-existing contradict each other")
+    plan = Plan()
+    jobs = _distinct(list(_name_outputs(inputs, output, tag, plan.skipped)))
+    if not jobs and inputs:
+        raise no_images(inputs[0], [path for path, _ in plan.skipped])
+    sources = {_identity(source): source for source, _ in jobs if os.path.exists(source)}  # noqa: PTH110
+    stores = {source.resolve() for source in sources.values() if is_zarr(source)}
+    # A shell pattern such as *.png also matches what an interrupted run wrote.
+    resumed = {target for _, target in jobs} if skip_existing and output is None else set()
+    for source, target in jobs:
+        if source in resumed:
+            continue
+        exists = os.path.exists(target)  # noqa: PTH110 (Path.exists raises where access is denied)
+        same = sources.get(_identity(target)) if exists and target not in resumed else None
+        if skip_existing and exists and same is None:
+            plan.existing.append(target)
+            continue
+        _check_nesting(source, target, stores)
+        check_writable(target, overwrite, [same] if same else [])
+        plan.jobs.append((source, target))
+    return plan
+
+
+def _name_outputs(
+    inputs: Sequence[Path], output: Path | None, tag: str, skipped: list[tuple[Path, str]]
+) -> Iterator[Job]:
+    for path in inputs:
+        if path.is_dir() and not is_zarr(path):
+            yield from _folder_jobs(path, output, tag, skipped)
+        elif output is None:
+            yield path, tagged(path, tag)
+        elif len(inputs) == 1 and names_an_image(output):
+            output_format(output)
+            yield path, output
+        else:
+            yield path, output / path.name
+
+
+def _folder_jobs(
+    folder: Path, output: Path | None, tag: str, skipped: list[tuple[Path, str]]
+) -> Iterator[Job]:
+    inside = output.resolve() if output and folder.resolve() in output.resolve().parents else None
+    for path in walk_files(folder):
+        if inside and inside in path.resolve().parents:
+            skipped.append((path, "in the output folder"))
+        elif reason := refusal(path):
+            skipped.append((path, reason))
+        elif split_name(path)[0].endswith(f".{tag}"):
+            skipped.append((path, "an earlier run's output"))
+        else:
+            yield path, output / path.relative_to(folder) if output else tagged(path, tag)
+
+
+def _distinct(jobs: list[Job]) -> list[Job]:
+    """Drop inputs that were named twice, and refuse different inputs with one output."""
+    by_target: dict[Path, Job] = {}
+    by_spelling: dict[str, Path] = {}
+    for source, target in jobs:
+        real = target.parent.resolve() / target.name
+        other = by_target.setdefault(real, (source, target))[0]
+        # Names that differ only in case are one file on macOS and Windows, unless they share a folder now.
+        alike = by_spelling.setdefault(str(real).casefold(), source)
+        if alike.parent.resolve() != source.parent.resolve():
+            other = alike
+        if other.resolve() != source.resolve():
+            raise DenoiseError(
+                f"{other} and {source} would both be written to {target}; "
+                "give the folder that holds them both, or run them one at a time"
+            )
+    return list(by_target.values())
+
+
+def _check_nesting(source: Path, target: Path, stores: set[Path]) -> None:
+    """A Zarr store is a folder, so an output can harm an input without having its name."""
+    real = target.resolve()
+    if stores.intersection(real.parents):
+        raise DenoiseError(f"{target}: is inside a Zarr store that is an input")
+    if is_zarr(target) and real in source.resolve().parents:
+        raise DenoiseError(f"{target}: holds the input {source}, and inputs are never replaced")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
