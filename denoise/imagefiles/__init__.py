@@ -70,6 +70,8 @@ def _open_pictures(path: Path, axes: str | None) -> Iterator[list[Picture]]:
             from denoise.imagefiles.tifftags import portable_metadata
 
             with open_tiff(path, axes) as (tiff, stacks):
+                # Scanners and editors add thumbnails, which are no pictures of their own.
+                stacks = [stack for stack in stacks if not stack.page.is_reduced] or stacks
                 stacks[0].picture.metadata = portable_metadata(path, tiff)
                 yield [stack.picture for stack in stacks]
         case "NumPy":

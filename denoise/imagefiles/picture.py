@@ -145,7 +145,8 @@ class Picture:
         if not self.alpha_channels:
             return array
         after = len(self.axes) - 1 - self.axes.index("C")
-        return array[(..., slice(-self.alpha_channels), *[slice(None)] * after)]
+        key: tuple[Any, ...] = (..., slice(-self.alpha_channels), *[slice(None)] * after)
+        return np.asarray(array[key])
 
 
 def _filter_within(

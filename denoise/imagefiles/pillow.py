@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, WebPImagePlugin  # noqa: F401 (without it, Pillow would load all its plugins)
+from PIL import Image, PngImagePlugin, WebPImagePlugin  # noqa: F401 (without it, Pillow would load all its plugins)
 
 from denoise.imagefiles.picture import Metadata, Picture, check_size
 
 # Pillow's own limit refuses the photos of 200 MP phones. `check_size` takes its place.
 Image.MAX_IMAGE_PIXELS = None
+# Editors' XMP and printers' profiles outgrow the default of 1 MB a chunk. The limit on their total stays.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 EXIF_PREFIX = b"Exif\0\0"
 _BAND_PIXELS = 1 << 20

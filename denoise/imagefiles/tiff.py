@@ -90,7 +90,6 @@ class Stack:
 
     def _decode_page(self, number: int) -> NDArray[Any]:
         tiff, page = self.series.parent, self.page
-        pixels: NDArray[Any]
         if self.series.dataoffset is None:
             pixels = self.series[number].asarray(maxworkers=1)
         else:  # large ImageJ stacks have no pages after the first, only their pixels
@@ -104,7 +103,7 @@ class Stack:
         elif self.odd_depth:
             scale = np.iinfo(self.dtype).max / (2**page.bitspersample - 1)
             pixels = np.rint(pixels * scale).astype(self.dtype)
-        return pixels
+        return np.asarray(pixels)
 
     def raw_offsets(self) -> list[int] | None:
         """Where each page's pixels start, if they all lie in the file just as they decode."""

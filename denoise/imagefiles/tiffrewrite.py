@@ -88,6 +88,7 @@ def _encode_again(
     with source.open("rb") as old, TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         with reading(source):
             ifds = tifftags.read_ifds(old)
+        notes = ["not kept: some damaged tags"] if tifftags.drop_damaged(ifds) else []
         by_offset = {ifd["offset"]: ifd for ifd in _with_subifds(ifds)}
         scratch, written = Path(folder, "pixels.tif"), []
         with tifffile.TiffWriter(scratch, bigtiff=True, byteorder=tiff.byteorder) as writer:
@@ -100,7 +101,7 @@ def _encode_again(
                     ifds.append(encoded)
                 else:
                     _adopt_pixels(by_offset[stack.series[number].offset], encoded, stack, dtype)
-            notes = _update_descriptions(ifds[0]["tags"], tiff, stacks, dtype)
+            notes += _update_descriptions(ifds[0]["tags"], tiff, stacks, dtype)
             tifftags.write_ifds(path, ifds, big_endian=tiff.byteorder == ">", bigtiff=tiff.is_bigtiff)
     return notes + [note for stack in stacks for note in _storage_notes(stack, dtype)]
 
@@ -146,7 +147,7 @@ def _adopt_pixels(ifd: Ifd, encoded: Ifd, stack: Stack, dtype: np.dtype[Any] | N
         stale |= tifftags.YCBCR
     if stack.expands_palette and stack.page.is_shaped:  # tifffile's record of the shape
         stale |= {_DESCRIPTION}
-    ifd["tags"] = {code: tag for code, tag in ifd["tags"].items() if code not in stale and "data" in tag}
+    ifd["tags"] = {code: tag for code, tag in ifd["tags"].items() if code not in stale}
     ifd["tags"] |= {code: tag for code, tag in encoded["tags"].items() if code in fresh}
     ifd |= {"path_or_fobj": encoded["path_or_fobj"], "size": encoded["size"]}
 
@@ -177,4 +178,4 @@ def _storage_notes(stack: Stack, dtype: np.dtype[Any] | None) -> Iterator[str]:
 
 def _rename_in_ome(path: Path, old_xml: str, name: str) -> None:
     if tifftags.rename_in_ome(old_xml, name) != old_xml:
-        tifffile.tiffcomment(path, tifftags.rename_in_ome(tifffile.tiffcomment(path) or "", name).encode())
+        tifffile.tiffcomment(path, tifftags.rename_in_ome(str(tifffile.tiffcomment(path)), name).encode())

@@ -1,10 +1,11 @@
 """Moving TIFF tags between files. An IFD is tifftools' record of one page's tags."""
 
+import html
 import io
 import re
+import struct
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import tifffile
@@ -23,9 +24,9 @@ def _codes(names: str) -> frozenset[int]:
 STORAGE = _codes(
     "ImageWidth ImageLength ImageDepth BitsPerSample Compression PhotometricInterpretation FillOrder "
     "StripOffsets SamplesPerPixel RowsPerStrip StripByteCounts PlanarConfiguration Predictor TileWidth "
-    "TileLength TileDepth TileOffsets TileByteCounts ExtraSamples SampleFormat T4Options T6Options JPEGTables "
-    "JPEGProc JPEGInterchangeFormat JPEGInterchangeFormatLength JPEGQTables JPEGDCTables JPEGACTables "
-    "FreeOffsets FreeByteCounts YCbCrSubSampling"
+    "TileLength TileDepth TileOffsets TileByteCounts ExtraSamples SampleFormat T4Options T6Options "
+    "JPEGTables JPEGProc JPEGInterchangeFormat JPEGInterchangeFormatLength JPEGQTables JPEGDCTables "
+    "JPEGACTables FreeOffsets FreeByteCounts YCbCrSubSampling"
 )
 """The tags that say how pixels are stored, and so belong to whichever file the pixels come from."""
 
@@ -42,6 +43,17 @@ def read_ifds(file: Any) -> list[Ifd]:
     # Given a path, tifftools would take what follows a comma in it for a page number.
     ifds: list[Ifd] = tifftools.read_tiff(file)["ifds"]
     return ifds
+
+
+def drop_damaged(ifds: list[Ifd]) -> bool:
+    """Remove the tags whose values could not be read, and say whether there were any."""
+    damaged = False
+    for ifd in ifds:
+        whole = {code: tag for code, tag in ifd["tags"].items() if "data" in tag}
+        nested = [child for tag in whole.values() for chain in tag.get("ifds", []) for child in chain]
+        damaged |= drop_damaged(nested) or len(whole) < len(ifd["tags"])
+        ifd["tags"] = whole
+    return damaged
 
 
 def write_ifds(path: Path, ifds: list[Ifd], *, big_endian: bool, bigtiff: bool) -> None:
@@ -70,6 +82,7 @@ def portable_metadata(path: Path, tiff: Any) -> Metadata:
         "colour table": (tiff.is_imagej or tiff.is_ome) and "ColorMap" in page.tags,
         "IPTC": 33723 in page.tags,
         "GeoTIFF tags": page.is_geotiff,
+        "lower resolutions": any(series.is_pyramidal or series.keyframe.is_reduced for series in tiff.series),
     }
     metadata.native_names = [name for name, there in others.items() if there]
     return metadata
@@ -87,15 +100,20 @@ def _exif(path: Path, tiff: Any) -> bytes:
         info |= {"bigEndian": tiff.byteorder == ">", "path_or_fobj": file}
         tifftools.tifftools.read_ifd(file, info, first.offset, ifds)
         ifds[0]["tags"] = {code: tag for code, tag in ifds[0]["tags"].items() if code in _EXIF}
+        drop_damaged(ifds)
         exif = io.BytesIO()
         tifftools.write_tiff(ifds, exif, bigtiff=False)
     return exif.getvalue()
 
 
-def exif_tags(exif: bytes) -> dict[int, Any]:
-    """The tags of an EXIF block that a TIFF page can take."""
-    tags = read_ifds(io.BytesIO(exif))[0]["tags"]
-    return {code: tag for code, tag in tags.items() if code not in STORAGE | YCBCR and "data" in tag}
+def exif_tags(exif: bytes) -> tuple[dict[int, Any], bool]:
+    """The tags of an EXIF block that a TIFF page can take, and whether any were too damaged to."""
+    try:
+        first, *_ = read_ifds(io.BytesIO(exif))
+    except (tifftools.TifftoolsError, struct.error, ValueError):
+        return {}, True
+    damaged = drop_damaged([first])
+    return {code: tag for code, tag in first["tags"].items() if code not in STORAGE | YCBCR}, damaged
 
 
 def text_tag(text: str) -> dict[str, Any]:
@@ -105,9 +123,10 @@ def text_tag(text: str) -> dict[str, Any]:
 
 def rename_in_ome(xml: str, name: str) -> str:
     """Point OME-XML at the new file. With the old name, readers would show the old file's pixels."""
+    escaped = html.escape(name).encode("ascii", "xmlcharrefreplace").decode()
     return re.sub(
         r"""(<(?:\w+:)?UUID\b[^>]*?\bFileName=)("[^"]*"|'[^']*')""",
-        lambda match: match[1] + quoteattr(name).encode("ascii", "xmlcharrefreplace").decode(),
+        lambda match: match[1] + f'"{escaped}"',
         xml,
     )
 
@@ -138,7 +157,8 @@ def drop_imagej_ranges(tags: dict[int, Any], tiff: Any) -> list[str]:
     if had_ranges:
         for code in _codes("IJMetadata IJMetadataByteCounts"):
             del tags[code]
-        for code, datatype, _, data, _ in tifffile.imagej_metadata_tag(extras, tiff.byteorder):
-            tags[code] = {"datatype": int(datatype), "data": list(data)}
+        for code, datatype, count, packed, _ in tifffile.imagej_metadata_tag(extras, tiff.byteorder):
+            values = np.frombuffer(packed, f"{tiff.byteorder}u{len(packed) // count}")
+            tags[code] = {"datatype": int(datatype), "data": values.tolist()}
     changed = had_ranges or kept != description
     return ["not kept at the new depth: ImageJ's display range and value calibration"] if changed else []

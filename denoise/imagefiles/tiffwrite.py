@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from denoise.imagefiles.picture import Picture, reading
+from denoise.imagefiles.picture import Picture
 from denoise.imagefiles.tifftags import exif_tags, read_ifds, write_ifds
 from denoise.series import has_alpha
 
@@ -20,12 +20,11 @@ _CLASSIC_BYTES = 2**32 - 2**25  # leaves room for the tags
 def write_tiff(
     path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]
 ) -> list[str]:
-    """Write uncompressed pages, and return the names of the metadata that is lost: none."""
+    """Write uncompressed pages, and return the names of the metadata that is lost."""
     if not picture.metadata.exif:
         _write_pages(path, picture, blocks, dtype)
         return []
-    with reading(picture.path):
-        tags = exif_tags(picture.metadata.exif)
+    tags, damaged = exif_tags(picture.metadata.exif)
     # tifffile cannot write EXIF's nested directories, so tifftools adds them to a copy.
     with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         plain = Path(folder, "pixels.tif")
@@ -34,7 +33,7 @@ def write_tiff(
             ifds = read_ifds(file)
             ifds[0]["tags"] |= tags
             write_ifds(path, ifds, big_endian=ifds[0]["bigEndian"], bigtiff=ifds[0]["bigtiff"])
-    return []
+    return ["damaged parts of EXIF"] if damaged else []
 
 
 def _write_pages(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]) -> None:
@@ -45,9 +44,12 @@ def _write_pages(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], d
     rgb = has_samples and "S" in axes[-3:] and picture.series().colour
     one_page = len(shape) == (3 if has_samples else 2)
     page_shape = shape[-3:] if has_samples or (len(shape) > 2 and shape[-1] == 1) else shape[-2:]
+    pages = (page for block in blocks for page in block.reshape(-1, *page_shape))
+    # tifffile lays out planes that are one pixel thin in its own way, so it gets those all at once.
+    thin = 1 in (shape[axes.index("Y")], shape[axes.index("X")])
     tifffile.imwrite(
         path,
-        (page for block in blocks for page in block.reshape(-1, *page_shape)),
+        np.reshape(list(blocks), shape) if thin else pages,
         shape=shape,
         dtype=dtype,
         bigtiff=math.prod(shape) * dtype.itemsize > _CLASSIC_BYTES,

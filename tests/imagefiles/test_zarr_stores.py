@@ -1,0 +1,68 @@
+import sys
+
+import numpy as np
+import pytest
+
+from denoise.errors import DenoiseError
+from denoise.imagefiles.zarrstore import rewrite_zarr
+
+zarr = pytest.importorskip("zarr")
+
+
+def flip(array, axes):
+    return np.flip(array, axes.index("Y"))
+
+
+def write_ome(path, array, version):
+    axes = [{"name": "c", "type": "channel"}, {"name": "y", "type": "space"}, {"name": "x", "type": "space"}]
+    ome = {"multiscales": [{"axes": axes, "datasets": [{"path": "0"}, {"path": "1"}]}]}
+    root = zarr.create_group(path, zarr_format=version, attributes=ome if version == 2 else {"ome": ome})
+    nested = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
+    options = nested if version == 2 else {"shards": (1, 16, 16), "dimension_names": list("cyx")}
+    for name, data in (("0", array), ("1", array[:, ::2, ::2]), ("labels/cells/0", array % 3)):
+        root.create_array(name, data=data, chunks=(1, 8, 8), **options)
+    root["labels/cells"].attrs.update(root.attrs.asdict())
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_ome_zarr_keeps_metadata_and_labels_and_rebuilds_levels(tmp_path, pixels, layouts, version, dtype):
+    source, output, array = tmp_path / "a.zarr", tmp_path / "b.zarr", pixels((2, 20, 35))
+    write_ome(source, array, version)
+    if version == 2:
+        zarr.consolidate_metadata(source)
+    rewrite_zarr(source, output, lambda lazy, axes: flip(lazy, axes).astype(dtype))
+    before, after = zarr.open(source, mode="r"), zarr.open(output, mode="r")
+    assert layouts(output) == [("CYX", (2,))]
+    assert after.attrs.asdict() == before.attrs.asdict()
+    assert (after["0"].dtype, after["0"].shards) == (dtype, before["0"].shards)
+    assert dtype != "uint8" or after["0"].metadata.to_dict() == before["0"].metadata.to_dict()
+    assert np.array_equal(after["0"][:], array[:, ::-1])
+    assert np.array_equal(after["labels/cells/0"][:], array % 3)
+    means = np.pad(array[:, ::-1], ((0, 0), (0, 0), (0, 1)), "edge").reshape(2, 10, 2, 18, 2).mean((2, 4))
+    assert np.abs(after["1"][:] - means).max() <= 0.5
+
+
+def test_a_plain_stack_needs_its_axes(tmp_path, pixels):
+    source, output, array = tmp_path / "a.zarr", tmp_path / "b.zarr", pixels((2, 9, 9), "int16")
+    zarr.create_array(source, data=array, chunks=(1, 5, 5), attributes={"unit": "um"})
+    with pytest.raises(DenoiseError, match="--axes"):
+        rewrite_zarr(source, output, flip)
+    rewrite_zarr(source, output, flip, axes="ZYX")
+    assert np.array_equal(zarr.open(output)[:], array[:, ::-1])
+    assert zarr.open(output).attrs["unit"] == "um"
+
+
+def test_a_damaged_chunk_leaves_no_output(tmp_path, pixels):
+    source = tmp_path / "a.zarr"
+    zarr.create_array(source, data=pixels((9, 9)), chunks=(9, 9))
+    (source / "c/0/0").write_bytes(b"cut")
+    with pytest.raises(DenoiseError, match=r"a\.zarr: damaged"):
+        rewrite_zarr(source, tmp_path / "b.zarr", flip)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "zarr", None)
+    with pytest.raises(DenoiseError, match=r"\[dask\]"):
+        rewrite_zarr(tmp_path / "a.zarr", tmp_path / "b.zarr", flip)
