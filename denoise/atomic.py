@@ -1,10 +1,12 @@
 """Outputs that appear whole or not at all."""
 
+import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from zlib import crc32
 
 from denoise.errors import DenoiseError
 
@@ -30,6 +32,12 @@ def replacing(path: Path) -> Iterator[Path]:
         _remove(temporary)
 
 
+def remove_leftovers(path: Path) -> None:
+    """Remove the temporary files of writers of `path` that were killed before they could."""
+    for leftover in path.parent.glob(glob.escape(_hidden_prefix(path)) + "*"):
+        _remove(leftover)
+
+
 def check_writable(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Raise now if writing `path` would later fail, or would replace something that must stay."""
     try:
@@ -53,9 +61,13 @@ def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[Path]) -> N
         raise DenoiseError(f"{path}: already exists; use --overwrite to replace it")
 
 
-def _hidden_beside(path: Path) -> Path:
+def _hidden_prefix(path: Path) -> str:
     # The stem is cut so that a name near the file system's limit still has a temporary one.
-    return path.with_name(f".{path.stem[:40]}.{os.urandom(6).hex()}{path.suffix}")
+    return f".{path.stem[:40]}.{crc32(os.fsencode(path.name)):08x}-"
+
+
+def _hidden_beside(path: Path) -> Path:
+    return path.with_name(f"{_hidden_prefix(path)}{os.urandom(6).hex()}{path.suffix}")
 
 
 def _swap_folders(new: Path, path: Path) -> None:

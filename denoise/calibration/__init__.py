@@ -1,0 +1,1 @@
+"""From pairs or bursts to a model."""

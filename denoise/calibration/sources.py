@@ -1,0 +1,166 @@
+"""Pairs and bursts, from files or arrays, as scenes: several frames that show the same thing."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from denoise.errors import DenoiseError, UsageError
+from denoise.imagefiles import open_image
+from denoise.imagefiles.pairing import list_images, pair_files
+from denoise.series import Index, Series, array_series
+
+Image = Path | NDArray[Any]
+
+_MOST_FRAMES = 12
+_MOST_BURST_BYTES = 600_000_000
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Planes of one channel, not yet read: a pair's noisy and clean plane, or a burst's frames."""
+
+    series: Series  # of the first frame
+    index: Index
+    frames: tuple[Callable[[], NDArray[Any]], ...]
+
+    @property
+    def channel(self) -> int:
+        return self.series.channel(self.index)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A pair, as its noisy and then its clean image, or a burst. Names never include a folder above them."""
+
+    images: tuple[Image, ...]
+    names: tuple[str, ...]
+    burst: bool
+    axes: str | None
+
+    @property
+    def title(self) -> str:
+        """How errors refer to it."""
+        shown = [
+            str(i) if isinstance(i, Path) else name for i, name in zip(self.images, self.names, strict=True)
+        ]
+        if self.burst:
+            return shown[0] if len(shown) == 1 else f"{shown[0]} to {shown[-1]}"
+        return f"{shown[1]} and {shown[0]}"
+
+    @contextmanager
+    def scenes(self) -> Iterator[list[Scene]]:
+        """Open the images. Only their headers are read until a frame is called for."""
+        with ExitStack() as files:
+            opened = [
+                files.enter_context(open_image(image, self.axes))
+                if isinstance(image, Path)
+                else [array_series(image, self.axes)]
+                for image in self.images
+            ]
+            yield self._burst(opened) if self.burst else self._pair(*opened)
+
+    def _pair(self, noisy: list[Series], clean: list[Series]) -> list[Scene]:
+        if list(map(_size, noisy)) != list(map(_size, clean)):
+            sizes = (", ".join(map(_size, side)) for side in (clean, noisy))
+            raise DenoiseError(f"{self.title} have different sizes: {' against '.join(sizes)}")
+        return [
+            Scene(a, index, (partial(a.read, index), partial(b.read, other)))
+            for a, b in zip(noisy, clean, strict=True)
+            for index, other in zip(a.indices(), b.indices(), strict=True)
+        ]
+
+    def _burst(self, opened: list[list[Series]]) -> list[Scene]:
+        """Each file is a frame, or a single file holds the frames along T, or else along its only stack axis."""
+        first = opened[0][0]
+        for name, series in zip(self.names, opened, strict=True):
+            if {(_size(s), s.dtype) for s in series} != {(_size(first), first.dtype)}:
+                found, wanted = (f"{_size(s)} {s.dtype}" for s in (series[-1], first))
+                raise DenoiseError(
+                    f"a burst's frames differ: {name} is {found}, and {self.names[0]} is {wanted}"
+                )
+        everything = [series for image in opened for series in image]
+        stacked = [k for k, axis in enumerate(first.axes) if axis != "C" and first.shape[k] > 1]
+        time = [k for k in stacked if first.axes[k] == "T"] or (stacked[:1] if len(everything) == 1 else [])
+        groups: dict[Index, list[Callable[[], NDArray[Any]]]] = {}
+        for series in everything:
+            for index in series.indices():
+                place = tuple(0 if k in time else position for k, position in enumerate(index))
+                groups.setdefault(place, []).append(partial(series.read, index))
+        if len(next(iter(groups.values()))) < 2:
+            raise DenoiseError(
+                f"{self.title}: a burst needs two or more frames of a still scene, but this has one"
+            )
+        frame_bytes = first.height * first.width * (3 if first.colour else 1) * first.dtype.itemsize
+        most = int(np.clip(_MOST_BURST_BYTES // frame_bytes, 2, _MOST_FRAMES))
+        return [Scene(first, place, tuple(frames[:most])) for place, frames in groups.items()]
+
+
+def _size(series: Series) -> str:
+    return "×".join(map(str, (*(n for n in series.shape if n > 1), series.height, series.width)))
+
+
+def pair_sources(clean: Any, noisy: Any, axes: str | None) -> list[Source]:
+    """From two folders, two files, two arrays, or two sequences of files or arrays."""
+    if _is_path(clean) and _is_path(noisy):
+        roots = Path(noisy), Path(clean)
+        pairs = [pair[::-1] for pair in pair_files(Path(clean), Path(noisy))]
+        return [Source(pair, tuple(map(_name, pair, roots)), False, axes) for pair in pairs]
+    sides = _images(noisy, axes), _images(clean, axes)
+    if len(sides[0]) != len(sides[1]) or not sides[0]:
+        raise DenoiseError(
+            f"there are {len(sides[1])} clean and {len(sides[0])} noisy images; they must pair up"
+        )
+    return [
+        Source(pair, (_label(pair[0], f"noisy[{k}]"), _label(pair[1], f"clean[{k}]")), False, axes)
+        for k, pair in enumerate(zip(*sides, strict=True))
+    ]
+
+
+def burst_sources(bursts: Any, axes: str | None) -> list[Source]:
+    """From a list of bursts. Each is a folder, a stack's file, or a sequence of files or arrays."""
+    if _is_path(bursts) or isinstance(bursts, np.ndarray):
+        bursts = [bursts]
+    sources = []
+    for number, burst in enumerate(bursts):
+        if _is_path(burst):
+            root = Path(burst)
+            paths = list_images(root) if root.is_dir() else [root]
+            if not paths:
+                raise DenoiseError(f"{root}: holds no images")
+            images: Sequence[Image] = paths[:_MOST_FRAMES]
+            names = [_name(path, root) for path in paths[:_MOST_FRAMES]]
+        else:
+            images = _images(burst, axes)[:_MOST_FRAMES]
+            names = [_label(image, f"burst[{number}][{k}]") for k, image in enumerate(images)]
+        if not images:
+            raise UsageError("a burst needs two or more frames")
+        sources.append(Source(tuple(images), tuple(names), True, axes))
+    return sources
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | PathLike)
+
+
+def _images(side: Any, axes: str | None) -> list[Image]:
+    if isinstance(side, np.ndarray):
+        single = side.ndim == len(axes) if axes else side.ndim == 2 or (side.ndim == 3 and side.shape[2] <= 4)
+        return [side] if single else list(side)
+    return [
+        Path(item) if _is_path(item) else np.asarray(item) for item in ([side] if _is_path(side) else side)
+    ]
+
+
+def _name(path: Path, root: Path) -> str:
+    return path.name if path == root else (root.resolve().name / path.relative_to(root)).as_posix()
+
+
+def _label(image: Image, otherwise: str) -> str:
+    return image.name if isinstance(image, Path) else otherwise

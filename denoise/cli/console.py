@@ -1,0 +1,60 @@
+"""Results go to standard output. Notes, errors and progress go to standard error."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal, whatever file names it holds."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(text: str, err: bool = False) -> None:
+    """Print a line, above the progress bar if one is showing."""
+    if sys.stderr.isatty():
+        from tqdm import tqdm
+
+        tqdm.write(printable(text), sys.stderr if err else sys.stdout)
+    else:
+        click.echo(printable(text), err=err)
+
+
+def note(text: str) -> None:
+    """Say something that is not the result."""
+    say(text, err=True)
+
+
+def fail(text: str) -> None:
+    """Report an error."""
+    note(f"error: {text}")
+
+
+def progress_bar(**options: Any) -> "tqdm[Any]":
+    """A bar that appears on a terminal only, and only once the work has taken a moment."""
+    from tqdm import tqdm
+
+    return tqdm(disable=None, leave=False, delay=0.5, **options)
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Aligned columns. The first `left` of them are text, and the rest are numbers."""
+    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            c.ljust(w) if k < left else c.rjust(w) for k, (c, w) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in cells
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 file" or "2 files"."""
+    return f"{number} {noun}{'s' * (number != 1)}"

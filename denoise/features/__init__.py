@@ -1,0 +1,1 @@
+"""From planes to regressors' inputs and back, for training and for applying alike."""

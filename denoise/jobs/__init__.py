@@ -1,0 +1,1 @@
+"""A model applied to files, here or on a cluster."""

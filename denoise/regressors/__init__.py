@@ -1,0 +1,13 @@
+"""Trained regressors, as plain arrays. They map matrices, and know nothing of images or of training."""
+
+from denoise.regressors.expansion import KernelExpansion
+from denoise.regressors.gated import GatedLinear
+from denoise.regressors.network import Network
+
+# The contract. Each is a frozen dataclass of arrays and JSON values, with:
+#   predict(patches, gates)  from stacks (rows, features, n) and (rows, gates, n) to (rows, n)
+#   size                     its number of centres, support vectors or hidden units
+#   accepts(features, gates) whether its arrays fit each other and inputs of these heights
+Regressor = GatedLinear | KernelExpansion | Network
+
+__all__ = ["GatedLinear", "KernelExpansion", "Network", "Regressor"]

@@ -1,0 +1,123 @@
+"""What the terminal and the page both say."""
+
+from itertools import groupby
+from typing import Any
+
+from denoise.model.model import Model
+
+Record = dict[str, Any]
+
+TRIAL_HEADINGS = ("method", "kernel", "setting", "σ", "distance", "PSNR", "size", "fit s", "MP/s")
+_NAMES = {"svr": "ε-SVR", "mlp": "MLP", "rbf": "RBF network"}
+_SYMBOLS = {"epsilon": "ε", "c": "C", "centres": "centres", "decay": "decay", "degree": "p", "slope": "β"}
+
+
+def setting(trial: Record) -> str:
+    """The hyperparameters other than the kernel and σ."""
+    parts = [f"hidden {','.join(map(str, trial['hidden']))}"] if trial["hidden"] else []
+    return ", ".join(
+        parts + [f"{s} {trial[name]:g}" for name, s in _SYMBOLS.items() if trial[name] is not None]
+    )
+
+
+def _family(trial: Record) -> tuple[bool, int, str, str]:
+    return trial["complete"], list(_NAMES).index(trial["method"]), trial["kernel"] or "", setting(trial)
+
+
+def ordered(record: Record) -> list[Record]:
+    """The trials with like ones together, by rising σ."""
+    return sorted(record["trials"], key=lambda trial: (_family(trial), trial["sigma"] or 0))
+
+
+def curves(record: Record) -> list[list[Record]]:
+    """Runs of trials that differ only in σ."""
+    runs = [list(run) for _, run in groupby(ordered(record), _family)]
+    return [run for run in runs if len(run) > 1 and run[0]["sigma"]]
+
+
+def trial_cells(trial: Record, record: Record) -> tuple[str, ...]:
+    """One row under `TRIAL_HEADINGS`."""
+    return (
+        trial["method"] + " (whole)" * (trial["complete"] and not record["book"]),
+        trial["kernel"] or "-",
+        setting(trial),
+        f"{trial['sigma']:g}" if trial["sigma"] else "-",
+        f"{trial['distance']:.3f}",
+        f"{trial['psnr']:.2f}",
+        f"{trial['size']:d}",
+        f"{trial['seconds']:.1f}",
+        f"{trial['speed']:.2f}",
+    )
+
+
+def model_name(trial: Record) -> str:
+    """Such as "ε-SVR with a Gaussian kernel, σ = 1"."""
+    name = _NAMES[trial["method"]]
+    if trial["hidden"]:
+        return f"{name} with {' and '.join(map(str, trial['hidden']))} hidden units"
+    kernel = str(trial["kernel"]).replace("gaussian", "Gaussian")
+    detail = f"{trial['size']} centres" if trial["method"] == "rbf" else f"a {kernel} kernel"
+    return f"{name} with {detail}" + (f", σ = {trial['sigma']:g}" if trial["sigma"] else "")
+
+
+def verdict(record: Record) -> list[str]:
+    """The model, its gain and its speed, and whether calibration paid off."""
+    model, noisy = record["validation"]["model"], record["validation"]["noisy"]
+    gain = model["psnr"] - noisy["psnr"]
+    lines = [
+        f"Chosen: {model_name(model)}.",
+        f"It {'gains' if gain >= 0 else 'loses'} {abs(gain):.2f} dB on held-out pixels, from {noisy['psnr']:.2f} dB "
+        f"to a validation score of {model['psnr']:.2f} dB, at {model['speed']:.2g} MP/s on one core.",
+    ]
+    if record["baselines"]:
+        rival = max(record["baselines"], key=lambda baseline: baseline["psnr"])
+        lead = model["psnr"] - rival["psnr"]
+        standing = "ahead of" if lead >= 0 else "behind"
+        lines.append(
+            f"That is {abs(lead):.2f} dB {standing} the best classical filter here ({rival['name']})."
+        )
+    if record["burst"]:
+        lines.append(
+            "A burst has no clean image: these scores compare each frame with the other frames, whose own "
+            "noise no filter can remove. They rank settings correctly, but understate the true gain."
+        )
+    return lines
+
+
+def edge_remarks(record: Record) -> list[str]:
+    """A remark if a better σ might lie beyond those that were tried."""
+    chosen = record["chosen"]
+    tried = {t["sigma"] for t in record["trials"] if t["method"] == chosen["method"] and t["sigma"]}
+    if len(tried) < 2 or chosen["sigma"] not in (min(tried), max(tried)):
+        return []
+    side = "smaller" if chosen["sigma"] == min(tried) else "larger"
+    return [f"The winner lies at the edge of the grid, so a {side} σ may be better: try some with --sigma."]
+
+
+def corrections(model: Model) -> list[str]:
+    """What was corrected in the calibration images, or found in them."""
+    pairs, lines = model.report["pairs"], []
+    if moved := [pair for pair in pairs if any(pair["shift"])]:
+        worst = max(moved, key=lambda pair: abs(complex(*pair["shift"])))
+        lines.append(
+            f"Aligned {len(moved)} of {len(pairs)}; the largest shift was {worst['shift'][0]:g} pixels down "
+            f"and {worst['shift'][1]:g} across, in {worst['noisy'][0]}."
+        )
+    if exposed := [pair for pair in pairs if (pair["gain"], pair["offset"]) != (1, 0)]:
+        worst = max(exposed, key=lambda pair: abs(pair["gain"] - 1))
+        lines.append(
+            f"Matched the reference's exposure in {len(exposed)} of {len(pairs)}; the largest change was a gain "
+            f"of {worst['gain']:.3f} with an offset of {worst['offset']:.3g}, for {worst['noisy'][0]}."
+        )
+    if model.device and (defects := model.device.defects):
+        lines.append(
+            f"Fixed defects in frames of {defects.width}×{defects.height}: {len(defects.positions)}."
+        )
+    return lines
+
+
+def impulses(noise: Record) -> str:
+    """What was learned about one channel's impulses."""
+    shares = {"black": noise["pepper"], "white": noise["salt"], "of any value": noise["wild"]}
+    found = [f"{share:.1%} {kind}" for kind, share in shares.items() if share]
+    return ", ".join(found) or ("a few hot pixels" if noise["hot"] else "none")
