@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.compiled import QUARTER, Floats, compiled
+from denoise.compiled import ONE, QUARTER, ZERO, Floats, compiled
 
 SCALES = 4  # of the pyramid: full size, and then halved three times
 
@@ -146,11 +146,24 @@ def pyramid(planes: Floats, scales: int = SCALES) -> list[Floats]:
 
 def bridge(plane: Floats, missing: NDArray[np.bool_]) -> None:
     """Fill the missing pixels, in place, from known ones up to `BRIDGE_REACH` away; the rest become 0."""
-    plane[missing] = 0
-    for taps in (BINOMIAL_5, _WIDE, _WIDE):
-        if not missing.any():
+    if missing.any():
+        _bridge(plane, missing)
+
+
+@compiled
+def _bridge(plane: Floats, missing: NDArray[np.bool_]) -> None:
+    known = np.empty(plane.shape, np.float32)
+    values, flags, absent = plane.ravel(), known.ravel(), missing.ravel()
+    bits = values.view(np.int32)  # a missing value may be NaN, which compiled arithmetic must not meet
+    for x in range(len(values)):
+        flags[x] = ZERO if absent[x] else ONE
+        bits[x] = 0 if absent[x] else bits[x]
+    for attempt in range(3):
+        taps = (_WIDE if attempt else BINOMIAL_5).copy()
+        sums, weights, left = smooth(plane, taps).ravel(), smooth(known, taps).ravel(), ZERO
+        for x in range(len(values)):
+            values[x] = values[x] if flags[x] > ZERO else sums[x] / max(weights[x], np.float32(1e-20))
+            flags[x] = ONE if weights[x] > ZERO else ZERO
+            left += ONE - flags[x]
+        if left == ZERO:
             return
-        weight = smooth((~missing).astype(np.float32), taps)
-        reached = missing & (weight > 0)
-        plane[reached] = smooth(plane, taps)[reached] / weight[reached]
-        missing = missing & ~reached

@@ -107,9 +107,7 @@ def filter_array(
     return filter_planes(array, axes, series_filter(series), series.dtype if dtype is None else dtype)
 
 
-def filter_planes(
-    array: NDArray[Any], axes: str, plane_filter: PlaneFilter, dtype: DTypeLike
-) -> NDArray[Any]:
+def filter_planes(array: NDArray[Any], axes: str, plane_filter: PlaneFilter, dtype: DTypeLike) -> NDArray[Any]:
     """Run a filter that is already prepared over every plane of `array`, and carry alpha across."""
     series = array_series(array, axes)
     if axes == "YX" or (axes == "YXS" and array.shape[2] == 3):

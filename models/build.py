@@ -7,7 +7,7 @@ from itertools import count, islice, product
 
 import numpy as np
 from devices import capture
-from scenes import Picture, scene
+from scenes import Picture
 
 from denoise.calibration.cascades import Budget, Example, Trainer, coarse_steps, fine_steps
 from denoise.compiled import Floats
@@ -21,22 +21,22 @@ from denoise.training import mlp
 from denoise.training.samples import Setting
 
 SEED = 0
-METER_PICTURES = 9000
-FAMILY_PICTURES = 110
-SETTING = Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.01, centres=24)
-BUDGET = Budget(samples=220_000, presentations=0)
+METER_PICTURES = 11_000
+FAMILY_PICTURES = 160
+SETTING = Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.004, centres=24)
+BUDGET = Budget(samples=180_000)
 
 
 def pair(number: int, colour: bool, dense: bool) -> tuple[Picture, Picture]:
     """A clean and a noisy picture, (H, W) or (H, W, 3)."""
     rng = np.random.default_rng([SEED, number, colour, dense])
-    clean = scene(rng, colour)
-    return clean.squeeze(), capture(clean, rng, dense).squeeze()
+    clean, noisy = capture(rng, colour, dense)
+    return clean.squeeze(), noisy.squeeze()
 
 
 def meter_rows(number: int) -> tuple[Floats, Floats, Floats]:
     """What the meter reads in one picture, the true log levels relative to the rough ones, and weights."""
-    clean, noisy = pair(number, colour=number % 5 < 2, dense=number % 23 == 0)
+    clean, noisy = pair(number, colour=number % 2 == 0, dense=number % 23 == 0)
     planes, noise = blind.prepare(noisy)
     reference = to_brightness(clean, noise.low, noise.high)
     if noise.impulses.share:
@@ -53,9 +53,7 @@ def meter_rows(number: int) -> tuple[Floats, Floats, Floats]:
 
 
 def build_meter() -> None:
-    inputs, targets, weights = map(
-        np.concatenate, zip(*spread(meter_rows, range(METER_PICTURES)), strict=True)
-    )
+    inputs, targets, weights = map(np.concatenate, zip(*spread(meter_rows, range(METER_PICTURES)), strict=True))
     mean, transform = mlp.whitening(inputs, inputs.shape[1])
     with single_threaded_blas():
         solver = mlp.solve((inputs - mean) @ transform, targets, weights, (128, 64), 0.03, 8_000_000, SEED)

@@ -4,23 +4,25 @@ from io import BytesIO
 
 import numpy as np
 from PIL import Image
-from scenes import Picture
+from scenes import Picture, scene
 from scipy.ndimage import convolve, gaussian_filter
 
 from denoise.noise import simulate
 
 
-def capture(clean: Picture, rng: np.random.Generator, impulses: bool) -> Picture:
-    """What some device makes of a picture. With `impulses`, many of its pixels are lost."""
+def capture(rng: np.random.Generator, colour: bool, impulses: bool) -> tuple[Picture, Picture]:
+    """A clean picture, and what some device makes of it. With `impulses`, many of its pixels are lost."""
     if impulses:
-        return _rounded(_impulsive(clean, rng))
-    colour = clean.shape[2] == 3
+        clean = scene(rng, colour, microscope=rng.random() < 0.15)
+        return clean, _rounded(_impulsive(clean, rng))
     kinds = (_perfect, _white, _photon_counter, _correlated, _camera)
-    kind = kinds[rng.choice(5, p=(0.1, 0.2, 0.08, 0.14, 0.48) if colour else (0.1, 0.2, 0.25, 0.3, 0.15))]
+    kind = kinds[rng.choice(5, p=(0.1, 0.17, 0.08, 0.12, 0.53) if colour else (0.1, 0.22, 0.26, 0.33, 0.09))]
+    scientific = kind in (_photon_counter, _correlated) and not colour
+    clean = scene(rng, colour, microscope=rng.random() < (0.85 if scientific else 0.1))
     noisy = kind(clean, rng)
     if kind is _camera or (kind is _perfect and rng.random() < 0.4):
-        return _compressed(noisy, rng) if rng.random() < 0.65 else _rounded(noisy)
-    return _rounded(noisy) if rng.random() < 0.75 else noisy.astype(np.float32)
+        return clean, _compressed(noisy, rng) if rng.random() < 0.7 else _rounded(noisy)
+    return clean, _rounded(noisy) if rng.random() < 0.75 else noisy.astype(np.float32)
 
 
 def _between(rng: np.random.Generator, low: float, high: float) -> float:
@@ -64,9 +66,7 @@ def _correlated(clean: Picture, rng: np.random.Generator) -> Picture:
     noise /= noise.std()
     if rng.random() < 0.5:
         coarse = _blur(rng.standard_normal(clean.shape), rng.uniform(1.5, 4))
-        noise += rng.uniform(0, 0.35) * coarse / coarse.std() + rng.uniform(0, 0.4) * rng.normal(
-            size=clean.shape
-        )
+        noise += rng.uniform(0, 0.35) * coarse / coarse.std() + rng.uniform(0, 0.4) * rng.normal(size=clean.shape)
     shot = rng.random() ** 2
     noisy: Picture = clean + noise * _between(rng, 2, 30) / 255 * np.sqrt(1 - shot + 2 * shot * clean)
     return noisy
@@ -87,8 +87,8 @@ def _camera(clean: Picture, rng: np.random.Generator) -> Picture:
     chroma = noise - luma
     if rng.random() < 0.75:
         chroma += rng.uniform(0.6, 1) * (_blur(chroma, _between(rng, 0.7, 4)) - chroma)
-    if rng.random() < 0.8:
-        luma += rng.uniform(0.6, 1) * (_blur(luma, rng.uniform(0.6, 1.6)) - luma)
+    if rng.random() < 0.7:
+        luma += rng.uniform(0.6, 1) * (_blur(luma, rng.uniform(0.5, 1.6)) - luma)
     luma += rng.uniform(0, 0.8) * (luma - _blur(luma, 1.2))
     noisy: Picture = clean + luma + (chroma if clean.shape[2] == 3 else 0)
     return noisy
@@ -109,12 +109,13 @@ def _demosaiced(noise: Picture, rng: np.random.Generator) -> Picture:
 def _compressed(picture: Picture, rng: np.random.Generator) -> Picture:
     """Through JPEG. A picture that was cropped afterwards has its blocks off the grid."""
     shift = int(rng.integers(8)) * int(rng.random() < 0.4)
-    pixels = np.pad(
-        np.rint(picture.clip(0, 1) * 255).astype(np.uint8), ((shift, 0), (shift, 0), (0, 0)), "edge"
-    )
+    pixels = np.pad(np.rint(picture.clip(0, 1) * 255).astype(np.uint8), ((shift, 0), (shift, 0), (0, 0)), "edge")
     file = BytesIO()
-    quality = int(rng.integers(92, 100) if rng.random() < 0.6 else rng.integers(75, 93))
-    Image.fromarray(pixels.squeeze()).save(file, "JPEG", quality=quality, subsampling=int(rng.integers(3)))
+    if rng.random() < 0.35:
+        settings = {}  # libjpeg's defaults, which most programs save with
+    else:
+        settings = {"quality": int(100 - 25 * rng.random() ** 2), "subsampling": int(rng.integers(3))}
+    Image.fromarray(pixels.squeeze()).save(file, "JPEG", **settings)
     return (np.atleast_3d(np.asarray(Image.open(file)))[shift:, shift:] / 255).astype(np.float32)
 
 

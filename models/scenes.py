@@ -18,15 +18,24 @@ _COLOUR = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "imm
 _GREY = ("brick", "grass", "gravel", "camera", "cell", "clock", "coins", "text")
 
 
-def scene(rng: np.random.Generator, colour: bool) -> Picture:
-    """A random picture. Unless `colour`, it has one channel."""
+def scene(rng: np.random.Generator, colour: bool, microscope: bool) -> Picture:
+    """A random picture, more likely a specimen if it is for a `microscope`. Unless `colour`, it has one channel."""
     makers = (_photograph, _leaves, _specimen, _page)
-    picture = makers[rng.choice(4, p=(0.7, 0.15, 0.08, 0.07) if colour else (0.58, 0.14, 0.22, 0.06))](rng)
+    picture = makers[rng.choice(4, p=(0.3, 0.05, 0.63, 0.02) if microscope else (0.68, 0.19, 0.06, 0.07))](rng)
+    if not microscope and rng.random() < 0.3:
+        picture = picture * _fabric(rng)
     if not colour:
         picture = picture @ rng.dirichlet((2, 4, 1))[:, None]
     if rng.random() < 0.5:  # darker or paler, sometimes to the point of clipping
         picture = picture.clip(0, 1) ** rng.uniform(0.7, 1.8) * rng.uniform(0.4, 1.25)
     return np.ascontiguousarray(picture.clip(0, 1), np.float32)
+
+
+def _fabric(rng: np.random.Generator) -> Picture:
+    """A fine texture, which looks like noise but covers only part of the picture, and unevenly."""
+    where = (_field(rng, 25) + rng.uniform(-0.3, 1.3)).clip(0, 1.5)
+    texture: Picture = 1 + rng.uniform(0.02, 0.14) * where * _field(rng, rng.uniform(0.6, 2))
+    return texture
 
 
 @cache
@@ -47,7 +56,7 @@ def _photograph(rng: np.random.Generator) -> Picture:
     """Shrinking a photograph removes its own noise; enlarging gives the softness of a full-size one."""
     names = _COLOUR[:4] * 3 + _COLOUR[4:] + _GREY + ("camera",)
     name = names[rng.integers(len(names))]
-    side = SIDE * np.exp(rng.uniform(-1.1, 1))
+    side = SIDE * np.exp(rng.uniform(-1.3, 1))
     channels = _original(name, side < SIDE)
     side = min(*channels[0].size, side)
     left, top = (rng.uniform(0, size - side) for size in channels[0].size)
@@ -85,12 +94,11 @@ def _specimen(rng: np.random.Generator) -> Picture:
     cells = 1 / (1 + np.exp(-(_field(rng, rng.uniform(6, 25)) - rng.uniform(-0.5, 1.5)) * rng.uniform(3, 20)))
     body = cells * np.exp(rng.uniform(0.05, 0.5) * _field(rng, rng.uniform(1, 4)))
     filaments = np.exp(-((_field(rng, rng.uniform(3, 12)) * rng.uniform(5, 20)) ** 2)) * cells
-    points = (rng.random((SIDE, SIDE, 1)) < 10 ** rng.uniform(-3.5, -2)) * rng.lognormal(
-        2, 0.8, (SIDE, SIDE, 1)
-    )
-    layers = np.concatenate([body, filaments, points], axis=2) * rng.random(3) ** 2 * 0.6
-    picture = layers @ rng.uniform(0.3, 1, (3, 3)) + rng.uniform(0, 0.1)
-    blurred: Picture = gaussian_filter(picture, (*[rng.uniform(0.8, 1.8)] * 2, 0))
+    points = (rng.random((SIDE, SIDE, 1)) < 10 ** rng.uniform(-3.5, -2)) * rng.lognormal(2, 0.8, (SIDE, SIDE, 1))
+    haze = np.exp(0.5 * _field(rng, rng.uniform(8, 30))) * 0.3
+    layers = np.concatenate([body, filaments, points, haze], axis=2) * rng.random(4) ** 2 * 0.6
+    picture = layers @ rng.uniform(0.3, 1, (4, 3)) + rng.uniform(0, 0.1)
+    blurred: Picture = gaussian_filter(picture, (*[rng.uniform(0.7, 2.2)] * 2, 0))
     return blurred
 
 

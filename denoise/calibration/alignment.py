@@ -34,9 +34,7 @@ def find_shift(anchor: NDArray[Any], frame: NDArray[Any]) -> Shift:
     if not (first.any() and second.any()):
         return np.zeros(2)
     # Whitening the spectrum, as plain phase correlation does, would hand the peak to the noise.
-    shift: Shift = phase_cross_correlation(second, first, upsample_factor=20, normalization=None)[0].astype(
-        float
-    )
+    shift: Shift = phase_cross_correlation(second, first, upsample_factor=20, normalization=None)[0].astype(float)
     whole = np.rint(shift).astype(int)
     peak, still = np.vdot(first, np.roll(second, -whole, (0, 1))), np.vdot(first, second)
     chance = 5 / np.sqrt(first.size)  # the spread of the correlation of unrelated detail
@@ -81,14 +79,10 @@ def _coarse_detail(plane: Floats) -> Floats:
 def _roughness(plane: Floats) -> float:
     """The noise level, roughly: from the flatter blocks, at a distance that outlasts most correlation."""
     blocks = _blocks(plane)
-    return float(
-        np.sqrt(np.quantile(np.square(blocks[..., 3:] - blocks[..., :-3]).mean(axis=(2, 3)), 0.3) / 2)
-    )
+    return float(np.sqrt(np.quantile(np.square(blocks[..., 3:] - blocks[..., :-3]).mean(axis=(2, 3)), 0.3) / 2))
 
 
-def check_belonging(
-    noisy: NDArray[Any], reference: NDArray[Any], unit: float, title: str, burst: bool
-) -> None:
+def check_belonging(noisy: NDArray[Any], reference: NDArray[Any], unit: float, title: str, burst: bool) -> None:
     """Raise if two aligned frames cannot be what they were given as. `unit` converts the reference's values."""
     if min(noisy.shape[:2]) < _SMALLEST:
         return
@@ -100,7 +94,7 @@ def check_belonging(
     gain = 1.0
     # Noise alone gives a block's mean a spread of about rough / 8, and more if it is correlated.
     if detail[1].std() > 0.7 * max(rough) and detail[0].any():
-        if np.corrcoef(*detail)[0, 1] < 0.3:
+        if np.corrcoef(detail[0], detail[1])[0, 1] < 0.3:
             raise DenoiseError(f"{title} do not show the same scene, or have moved too far to be aligned")
         gain = float(detail[0].std() / detail[1].std())
     if not burst and min(gain, 1) * rough[1] > 1.3 * rough[0]:
@@ -117,8 +111,6 @@ def displaced(frame: NDArray[Any], box: tuple[slice, slice], shift: Shift) -> ND
     rows, columns = (slice(s - b, s + n + margin) for s, b, n in zip(starts, before, sizes, strict=True))
     pixels = np.atleast_3d(frame[rows, columns]).astype(np.float64)
     if margin:
-        channels = [
-            ndimage.shift(c, whole - shift, order=5, mode="mirror") for c in pixels.transpose(2, 0, 1)
-        ]
+        channels = [ndimage.shift(c, whole - shift, order=5, mode="mirror") for c in pixels.transpose(2, 0, 1)]
         pixels = np.stack(channels, axis=2)
     return pixels[before[0] : before[0] + sizes[0], before[1] : before[1] + sizes[1]]

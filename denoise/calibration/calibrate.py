@@ -97,24 +97,21 @@ def run(
             whole = outcome.whole if data is first else Fitter(data, options, announce).refit(outcome)
             return Channel(whole.fitted, data.familiar())
 
-        filters = tuple(data and fitted(data) for data in channels)
+        filters = tuple(fitted(data) if data else None for data in channels)
         announce("comparing with other filters")
         report = record.scores(first, white, outcome)
         previews = _previews(first, outcome.whole)
+    # Among that many impulses, some strike the same pixel in every frame by chance.
+    defects = None if first.noise.impulses.dense else gathered.defects
     report |= record.provenance(gathered, options, sources[0].axes)
     report |= {"noise": [data and record.noise_record(data) for data in channels]}
     report |= {"seconds": time.perf_counter() - start}
-    return Calibration(Model(Device(gathered.dtype.name, white, filters, gathered.defects, report)), previews)
+    return Calibration(Model(Device(gathered.dtype.name, white, filters, defects, report)), previews)
 
 
 def _previews(data: ChannelData, whole: Trial) -> list[tuple[Floats, ...]]:
-    by_contrast = sorted(
-        data.held_out, key=lambda example: -float(np.abs(np.diff(example.clean[:, ::4, ::4])).mean())
-    )
+    by_contrast = sorted(data.held_out, key=lambda example: -float(np.abs(np.diff(example.clean[:, ::4, ::4])).mean()))
     return [
-        tuple(
-            data.noise.low + data.noise.span * planes
-            for planes in (e.noisy, denoised(whole.fitted, e), e.clean)
-        )
+        tuple(data.noise.low + data.noise.span * planes for planes in (e.noisy, denoised(whole.fitted, e), e.clean))
         for e in by_contrast[:_PREVIEWS]
     ]

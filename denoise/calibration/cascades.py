@@ -35,19 +35,18 @@ class Budget:
     """What a full-size luma stage may use. The others matter less, and get half."""
 
     samples: int
-    presentations: int
+    presentations: int = 0  # of samples to an MLP
+    pixels: int = 0  # that the examples are multiplied to, by turning them
 
     def at(self, step: Step) -> Self:
         """The budget of one step."""
         divisor = 2 if step.scale or step.chroma else 1
-        return type(self)(self.samples // divisor, self.presentations // divisor)
+        return replace(self, samples=self.samples // divisor, presentations=self.presentations // divisor)
 
 
 def coarse_steps(colour: bool) -> list[Step]:
     """The steps before the picture reaches full size. Luma leads, since it shows chroma the edges."""
-    return [
-        Step(scale, chroma) for scale in range(SCALES - 1, 0, -1) for chroma in (False, True)[: 1 + colour]
-    ]
+    return [Step(scale, chroma) for scale in range(SCALES - 1, 0, -1) for chroma in (False, True)[: 1 + colour]]
 
 
 def fine_steps(colour: bool) -> list[Step]:
@@ -85,14 +84,14 @@ class Trainer:
     def add(self, stage: Stage) -> None:
         """Apply a stage that is already fitted."""
         for canvas in self._canvases:
-            canvas.descend(stage.step.scale)
+            canvas.move_to(stage.step.scale)
         spread(stage.correct, self._canvases)
         self.stages += (stage,)
 
     def sample(self, step: Step, budget: Budget) -> list[Samples]:
         """Random pixels of all the examples, for each of the step's channels."""
         for canvas in self._canvases:
-            canvas.descend(step.scale)
+            canvas.move_to(step.scale)
         share = budget.samples / sum(canvas.estimate[0].size for canvas in self._canvases)
         parts = spread(lambda index: self._sample_one(index, step, share), range(len(self._canvases)))
         rng = np.random.default_rng([self._seed, len(self.stages)])

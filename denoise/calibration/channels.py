@@ -20,6 +20,7 @@ from denoise.noise.profile import Noise, to_brightness, value_range
 from denoise.noise.sample import is_constant
 
 _LEAST_PIXELS = 400
+_LEVEL_JITTER = 0.15
 _DIRECTIONAL = 0.04  # a difference in correlation between two directions
 
 
@@ -33,27 +34,30 @@ class ChannelData:
     correlation: NDArray[np.float64]
     mosaics: list[NDArray[Any]]
 
-    def turned(self, copies: int = 1) -> list[Example]:
-        """The training examples in as many orientations as the noise allows. One copy has them take turns."""
+    def augmented(self, values: int) -> list[Example]:
+        """The training examples in the orientations that the noise allows, up to about so many values.
+
+        Each is told a slightly wrong noise level, so that the filter does not depend on an exact one.
+        """
         rows, columns, falling, rising = self.correlation
         transposes = (False, True) if np.abs(rows - columns).max() < _DIRECTIONAL else (False,)
         mirrors = (1, -1) if np.abs(falling - rising).max() < _DIRECTIONAL else (1,)
         ways = list(product((1, -1), transposes, mirrors))
-        turns = cycle(ways)
-        return [
-            Example(_turn(example.clean, *way), _turn(example.noisy, *way), self.noise)
-            for example in self.training
-            for way in islice(turns, min(copies, len(ways)))
-        ]
+        copies = int(np.clip(round(values / sum(example.clean.size for example in self.training)), 1, len(ways)))
+        turns, rng = cycle(ways), np.random.default_rng(0)
+
+        def variant(example: Example, way: tuple[int, bool, int]) -> Example:
+            levels = self.noise.levels * np.float32(np.exp(rng.uniform(-_LEVEL_JITTER, _LEVEL_JITTER)))
+            return Example(_turn(example.clean, *way), _turn(example.noisy, *way), replace(self.noise, levels=levels))
+
+        return [variant(example, way) for example in self.training for way in islice(turns, copies)]
 
     def familiar(self) -> Floats:
         """`Channel.familiar`."""
         ratios = [np.zeros(2, np.float32)]
         for sample in self.mosaics:
             if min(sample.shape[:2]) >= SMALLEST and not is_constant(sample):
-                ratios.append(
-                    matching.mismatch(builtin.measure(sample), self.noise, matching.scene_values(sample))
-                )
+                ratios.append(matching.mismatch(builtin.measure(sample), self.noise, matching.scene_values(sample)))
         return np.stack([np.min(ratios, axis=0), np.max(ratios, axis=0)])
 
 
@@ -114,14 +118,10 @@ def _channel(
 
     values = np.concatenate([crop.noisy[::2, ::2].ravel() for crop in usable])
     low, high = (0.0, book_scale) if book_scale else value_range(values)
-    clean, noisy = (
-        [to_brightness(getattr(c, side), low, high) for c in usable] for side in ("clean", "noisy")
-    )
+    clean, noisy = ([to_brightness(getattr(c, side), low, high) for c in usable] for side in ("clean", "noisy"))
     training = [k for k, crop in enumerate(usable) if not crop.held_out]
     learned = [clean[k] for k in training], [noisy[k] for k in training]
     noise = paired.measure_pairs(*learned, low, high, reference_noise)
     examples = [Example(a, b, noise) for a, b in zip(clean, noisy, strict=True)]
     held_out = [example for example, crop in zip(examples, usable, strict=True) if crop.held_out]
-    return ChannelData(
-        [examples[k] for k in training], held_out, noise, paired.correlation(*learned), mosaics
-    )
+    return ChannelData([examples[k] for k in training], held_out, noise, paired.correlation(*learned), mosaics)

@@ -63,13 +63,9 @@ def cut(frames: Sequence[NDArray[Any]], cutting: Cutting, title: str, burst: boo
         others = [k for k in range(len(frames)) if k != own]
         unit = _unit(frames[own], frames[others[0]])
         sample = unit * combine([samples[k] for k in others], axis=0)
-        matched = [
-            exposure.match(*_finite(sample[..., c], samples[own][..., c])) for c in range(sample.shape[2])
-        ]
+        matched = [exposure.match(*_finite(sample[..., c], samples[own][..., c])) for c in range(sample.shape[2])]
         for cell, held_out in cells:
-            rows, columns = (
-                slice(b.start + c.start, b.start + c.stop) for b, c in zip(boxes[own], cell, strict=True)
-            )
+            rows, columns = (slice(b.start + c.start, b.start + c.stop) for b, c in zip(boxes[own], cell, strict=True))
             noisy = np.atleast_3d(frames[own][rows, columns]).astype(np.float64)
             aligned = [displaced(frames[k], (rows, columns), shifts[k] - shifts[own]) for k in others]
             clean, noisy = _finite(unit * combine(aligned, axis=0), noisy)
@@ -78,9 +74,7 @@ def cut(frames: Sequence[NDArray[Any]], cutting: Cutting, title: str, burst: boo
     return Cut(crops, max(shifts, key=np.linalg.norm), matched[len(matched) // 2])
 
 
-def _align(
-    frames: Sequence[NDArray[Any]], title: str, burst: bool
-) -> tuple[list[Shift], list[tuple[slice, ...]]]:
+def _align(frames: Sequence[NDArray[Any]], title: str, burst: bool) -> tuple[list[Shift], list[tuple[slice, ...]]]:
     """Each frame's shift from the first, and its part of what they all show."""
     first = frames[0]
     for frame in frames[1:]:
@@ -99,9 +93,7 @@ def _align(
 
 def _unit(noisy: NDArray[Any], reference: NDArray[Any]) -> float:
     """What a reference of another dtype is multiplied by, before its exposure is looked at."""
-    return (
-        1.0 if noisy.dtype == reference.dtype else full_scale(mosaic(noisy)) / full_scale(mosaic(reference))
-    )
+    return 1.0 if noisy.dtype == reference.dtype else full_scale(mosaic(noisy)) / full_scale(mosaic(reference))
 
 
 def _finite(clean: Values, noisy: Values) -> tuple[Values, Values]:

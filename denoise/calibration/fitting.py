@@ -27,13 +27,19 @@ from denoise.model.cascade import BookFilter, Cascade, Filter
 from denoise.parallel import spread
 from denoise.training.samples import Samples, Setting
 
-_PILOT = Budget(40_000, 0)
 _SEARCH = Budget(40_000, 700_000)
 _GUIDED_SEARCH = Budget(80_000, 1_000_000)
-_FINAL = {"svr": Budget(110_000, 0), "rbf": Budget(80_000, 0), "mlp": Budget(400_000, 3_600_000)}
-_GUIDED = {"svr": Budget(150_000, 0), "rbf": Budget(60_000, 0), "mlp": Budget(1_500_000, 15_000_000)}
-_GUIDED_PIXELS = 3_500_000
-_BOOK = {"svr": Budget(8_000, 0), "rbf": Budget(30_000, 0), "mlp": Budget(100_000, 2_000_000)}
+_FINAL = {
+    "svr": Budget(130_000, pixels=3_000_000),
+    "rbf": Budget(100_000, pixels=3_000_000),
+    "mlp": Budget(500_000, 3_600_000, pixels=3_000_000),
+}
+_GUIDED = {
+    "svr": Budget(150_000),
+    "rbf": Budget(80_000),
+    "mlp": Budget(1_500_000, 15_000_000, pixels=3_000_000),
+}
+_BOOK = {"svr": Budget(8_000), "rbf": Budget(30_000), "mlp": Budget(100_000, 2_000_000)}
 
 
 @dataclass(frozen=True)
@@ -83,40 +89,29 @@ class Fitter:
         """A normal cascade, or the guided stages on top of `base`."""
         start, colour = time.perf_counter(), self._colour
         if base is None:
-            trainer, steps = (
-                Trainer(self.data.turned(), self.options.seed),
-                coarse_steps(colour) + fine_steps(colour),
-            )
+            steps, budget = coarse_steps(colour) + fine_steps(colour), _FINAL[setting.method]
         else:
-            trainer, steps = (
-                self._continued(base, setting.method),
-                guided_steps(colour, setting.method == "mlp"),
-            )
-        budget = self._budget((_FINAL if base is None else _GUIDED)[setting.method])
+            steps, budget = guided_steps(colour, setting.method == "mlp"), _GUIDED[setting.method]
+        trainer = self._trainer(budget, base)
         for number, step in enumerate(steps, 1):
             self.announce(f"{setting.method}: stage {number} of {len(steps)}")
-            trainer.train(step, setting, budget)
-        size = max(
-            regressor.size for stage in trainer.stages[-len(steps) :] for regressor in stage.regressors
-        )
-        return self._judge(
-            setting, Cascade(self.data.noise, trainer.stages), time.perf_counter() - start, size, True
-        )
+            trainer.train(step, setting, self._budget(budget))
+        size = max(r.size for stage in trainer.stages[-len(steps) :] for r in stage.regressors)
+        cascade = Cascade(self.data.noise, trainer.stages)
+        return self._judge(setting, cascade, time.perf_counter() - start, size, True)
 
     @property
     def _colour(self) -> bool:
-        return self.data.noise.levels.shape[1] == 3
+        return self.data.noise.colour
 
     def _budget(self, default: Budget, searching: bool = False) -> Budget:
         wanted = self.options.samples or default.samples
         return replace(default, samples=min(wanted, default.samples) if searching else wanted)
 
-    def _continued(self, base: Trial, method: str | None) -> Trainer:
-        """A trainer that has been through the base's stages. Only an MLP can use the examples many times over."""
-        pixels = sum(example.clean.size for example in self.data.training)
-        copies = max(1, round(_GUIDED_PIXELS / pixels)) if method == "mlp" else 1
-        trainer = Trainer(self.data.turned(copies), self.options.seed)
-        for stage in base.fitted.stages:
+    def _trainer(self, budget: Budget, base: Trial | None) -> Trainer:
+        """A trainer that has been through the base's stages, if there is one."""
+        trainer = Trainer(self.data.augmented(budget.pixels * (1 + self._colour)), self.options.seed)
+        for stage in base.fitted.stages if base else ():
             trainer.add(stage)
         return trainer
 
@@ -126,13 +121,12 @@ class Fitter:
         if self.options.book:
             samples = self._book_samples(method)
             return search(method, self.options, samples, self._book_attempt(samples))
-        if base is None:
-            trainer, step = Trainer(self.data.turned(), self.options.seed), Step(0, False)
-            for coarse in coarse_steps(self._colour):
-                trainer.train(coarse, SVR, _PILOT)
-        else:
-            trainer, step = self._continued(base, None), guided_steps(self._colour, method == "mlp")[0]
-        samples = trainer.sample(step, self._budget(_SEARCH if base is None else _GUIDED_SEARCH, True))[0]
+        budget = self._budget(_SEARCH if base is None else _GUIDED_SEARCH, searching=True)
+        trainer = self._trainer(budget, base)
+        for coarse in coarse_steps(self._colour) if base is None else ():
+            trainer.train(coarse, SVR, budget)
+        step = Step(0, False) if base is None else guided_steps(self._colour, method == "mlp")[0]
+        samples = trainer.sample(step, budget)[0]
 
         def attempt(setting: Setting) -> Trial:
             start = time.perf_counter()
@@ -149,9 +143,7 @@ class Fitter:
         parts = []
         for example in self.data.training:
             plane = example.clean[0]
-            y, x = np.unravel_index(
-                rng.choice(plane.size, round(share * plane.size), replace=False), plane.shape
-            )
+            y, x = np.unravel_index(rng.choice(plane.size, round(share * plane.size), replace=False), plane.shape)
             patches = raw_patches(example.noisy[0])[y, x].reshape(len(y), RAW_FEATURES)
             parts.append(Samples(patches, patches[:, :0], plane[y, x], np.ones(len(y), np.float32)))
         return replace(Samples.join(parts, rng), presentations=budget.presentations)

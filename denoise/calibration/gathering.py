@@ -56,9 +56,7 @@ def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Gathere
     noise = np.mean([1 / (header.frames - 1) if header.frames > 1 else 0 for header in headers])
     channels = range(first.channels)
     gathered = Gathered(first.dtype, [[] for _ in channels], [[] for _ in channels], float(noise))
-    largest = max(
-        h.series.height * h.series.width * (h.frames + 1) * h.series.dtype.itemsize for h in headers
-    )
+    largest = max(h.series.height * h.series.width * (h.frames + 1) * h.series.dtype.itemsize for h in headers)
     for scenes, entry in _checked(read, range(len(sources)), 1 if largest > 100_000_000 else 2):
         gathered.entries.append(entry)
         for channel, crops, sample in scenes:
@@ -97,9 +95,7 @@ def _header(source: Source) -> _Header:
 
 
 def _check_alike(sources: Sequence[Source], headers: Sequence[_Header]) -> Series:
-    kinds = [
-        f"{h.series.dtype} with {h.series.channels} channel{'s' * (h.series.channels > 1)}" for h in headers
-    ]
+    kinds = [f"{h.series.dtype} with {h.series.channels} channel{'s' * (h.series.channels > 1)}" for h in headers]
     for source, kind in zip(sources, kinds, strict=True):
         if kind != kinds[0]:
             raise DenoiseError(
@@ -148,9 +144,7 @@ def _read(
     return found, {
         "noisy": list(source.names if source.burst else source.names[:1]),
         "clean": None if source.burst else source.names[1],
-        "role": {(): "checked only", (False,): "trained on", (True,): "held out"}.get(
-            tuple(roles), "split by region"
-        ),
+        "role": {(): "checked only", (False,): "trained on", (True,): "held out"}.get(tuple(roles), "split by region"),
         "shift": [round(float(by), 2) for by in max((each.shift for each in cuts), key=np.linalg.norm)],
         "gain": fitted.gain,
         "offset": fitted.offset,

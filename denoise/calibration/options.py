@@ -69,9 +69,7 @@ class Options:
         _choice("kernel", self.kernel, KERNELS)
         for name, methods in _APPLIES_TO.items():
             if getattr(self, name) and not set(methods) & set(self.methods):
-                raise UsageError(
-                    f"--{name} applies to {' and '.join(methods)}, not to --method {self.method}"
-                )
+                raise UsageError(f"--{name} applies to {' and '.join(methods)}, not to --method {self.method}")
         self._check_ranges()
         self._check_combinations()
 
@@ -96,9 +94,7 @@ class Options:
         elif self.effort != "normal":
             raise UsageError("--book is the experiment as printed, so --effort does not apply")
         elif self.centres and self.method == "svr":
-            raise UsageError(
-                "--centres does not apply to the book's SVR, which finds its own support vectors"
-            )
+            raise UsageError("--centres does not apply to the book's SVR, which finds its own support vectors")
         elif (self.samples or 0) > _MOST_BOOK_SAMPLES:
             raise UsageError(f"--samples can be at most {_MOST_BOOK_SAMPLES} with --book")
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from denoise.calibration.baselines import tuned_errors
 from denoise.calibration.channels import ChannelData
+from denoise.calibration.fitting import Outcome
 from denoise.calibration.gathering import Gathered
 from denoise.calibration.options import Options
-from denoise.calibration.fitting import Outcome
 from denoise.metrics import psnr, squared_error
 from denoise.noise.profile import KNOTS
 

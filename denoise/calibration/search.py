@@ -12,7 +12,7 @@ from denoise.training.samples import Samples, Setting
 Axes = dict[str, Sequence[Any]]
 
 _GIVEN = ("sigma", "epsilon", "c", "hidden", "centres")
-SVR = Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.01, centres=24)
+SVR = Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.004, centres=16)
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,7 @@ def search(
     return trials
 
 
-def _try(
-    settings: Sequence[Setting], tried: dict[Setting, Trial], attempt: Callable[[Setting], Trial]
-) -> Setting:
+def _try(settings: Sequence[Setting], tried: dict[Setting, Trial], attempt: Callable[[Setting], Trial]) -> Setting:
     new = [setting for setting in settings if setting not in tried]
     tried.update(zip(new, spread(attempt, new), strict=True))
     return best(list(tried.values())).setting
@@ -85,9 +83,7 @@ def _spaces(method: str, options: Options, samples: Samples, guided: bool) -> li
     if method == "rbf":
         count, width = rbf.starting_point(samples, options.seed)
         # The rule's width suits a plane of inputs. In more dimensions centres lie further apart.
-        widths = [
-            _rounded(width * 2**step) for step in ((0, 1, 2, 3, 4) if options.book else (-2, -1, 0, 1, 2))
-        ]
+        widths = [_rounded(width * 2**step) for step in ((0, 1, 2, 3, 4) if options.book else (-2, -1, 0, 1, 2))]
         counts = (count, 4 * count, 16 * count) if options.book else (count // 2, count)
         start = Setting("rbf", "gaussian", widths[2], centres=counts[len(counts) // 2 - (not options.book)])
         return [(start, {"sigma": widths, "centres": counts})]
@@ -95,9 +91,7 @@ def _spaces(method: str, options: Options, samples: Samples, guided: bool) -> li
     if options.book:
         return [_book_space(kernel, samples) for kernel in kernels]
     linear = replace(SVR, kernel="linear", sigma=None, centres=None)
-    return [
-        (SVR, {"sigma": (0.25, 0.5, 1.0, 2.0, 4.0)}) if k == "gaussian" else (linear, {}) for k in kernels
-    ]
+    return [(SVR, {"sigma": (0.25, 0.5, 1.0, 2.0, 4.0)}) if k == "gaussian" else (linear, {}) for k in kernels]
 
 
 def _book_space(kernel: str, samples: Samples) -> tuple[Setting, Axes]:

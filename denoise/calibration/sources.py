@@ -47,9 +47,7 @@ class Source:
     @property
     def title(self) -> str:
         """How errors refer to it."""
-        shown = [
-            str(i) if isinstance(i, Path) else name for i, name in zip(self.images, self.names, strict=True)
-        ]
+        shown = [str(i) if isinstance(i, Path) else name for i, name in zip(self.images, self.names, strict=True)]
         if self.burst:
             return shown[0] if len(shown) == 1 else f"{shown[0]} to {shown[-1]}"
         return f"{shown[1]} and {shown[0]}"
@@ -79,12 +77,10 @@ class Source:
     def _burst(self, opened: list[list[Series]]) -> list[Scene]:
         """Each file is a frame, or a single file holds the frames along T, or else along its only stack axis."""
         first = opened[0][0]
-        for name, series in zip(self.names, opened, strict=True):
-            if {(_size(s), s.dtype) for s in series} != {(_size(first), first.dtype)}:
-                found, wanted = (f"{_size(s)} {s.dtype}" for s in (series[-1], first))
-                raise DenoiseError(
-                    f"a burst's frames differ: {name} is {found}, and {self.names[0]} is {wanted}"
-                )
+        for name, image in zip(self.names, opened, strict=True):
+            if {(_size(s), s.dtype) for s in image} != {(_size(first), first.dtype)}:
+                found, wanted = (f"{_size(s)} {s.dtype}" for s in (image[-1], first))
+                raise DenoiseError(f"a burst's frames differ: {name} is {found}, and {self.names[0]} is {wanted}")
         everything = [series for image in opened for series in image]
         stacked = [k for k, axis in enumerate(first.axes) if axis != "C" and first.shape[k] > 1]
         time = [k for k in stacked if first.axes[k] == "T"] or (stacked[:1] if len(everything) == 1 else [])
@@ -94,9 +90,7 @@ class Source:
                 place = tuple(0 if k in time else position for k, position in enumerate(index))
                 groups.setdefault(place, []).append(partial(series.read, index))
         if len(next(iter(groups.values()))) < 2:
-            raise DenoiseError(
-                f"{self.title}: a burst needs two or more frames of a still scene, but this has one"
-            )
+            raise DenoiseError(f"{self.title}: a burst needs two or more frames of a still scene, but this has one")
         frame_bytes = first.height * first.width * (3 if first.colour else 1) * first.dtype.itemsize
         most = int(np.clip(_MOST_BURST_BYTES // frame_bytes, 2, _MOST_FRAMES))
         return [Scene(first, place, tuple(frames[:most])) for place, frames in groups.items()]
@@ -114,9 +108,7 @@ def pair_sources(clean: Any, noisy: Any, axes: str | None) -> list[Source]:
         return [Source(pair, tuple(map(_name, pair, roots)), False, axes) for pair in pairs]
     sides = _images(noisy, axes), _images(clean, axes)
     if len(sides[0]) != len(sides[1]) or not sides[0]:
-        raise DenoiseError(
-            f"there are {len(sides[1])} clean and {len(sides[0])} noisy images; they must pair up"
-        )
+        raise DenoiseError(f"there are {len(sides[1])} clean and {len(sides[0])} noisy images; they must pair up")
     return [
         Source(pair, (_label(pair[0], f"noisy[{k}]"), _label(pair[1], f"clean[{k}]")), False, axes)
         for k, pair in enumerate(zip(*sides, strict=True))
@@ -153,9 +145,7 @@ def _images(side: Any, axes: str | None) -> list[Image]:
     if isinstance(side, np.ndarray):
         single = side.ndim == len(axes) if axes else side.ndim == 2 or (side.ndim == 3 and side.shape[2] <= 4)
         return [side] if single else list(side)
-    return [
-        Path(item) if _is_path(item) else np.asarray(item) for item in ([side] if _is_path(side) else side)
-    ]
+    return [Path(item) if _is_path(item) else np.asarray(item) for item in ([side] if _is_path(side) else side)]
 
 
 def _name(path: Path, root: Path) -> str:

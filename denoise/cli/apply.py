@@ -12,24 +12,14 @@ from denoise.cli.batch import run_batch
 @click.command(short_help="Denoise images or folders of them.")
 @click.argument("inputs", metavar="IMAGE_OR_FOLDER...", nargs=-1, required=True, type=PATH)
 @model_option
-@click.option(
-    "-o", "--output", type=PATH, help="A file, or a folder. Default: NAME.denoised.EXT beside each input."
-)
-@click.option(
-    "--strength", default=1.0, show_default=True, help="0 returns the input; above 1 smooths more, up to 4."
-)
+@click.option("-o", "--output", type=PATH, help="A file, or a folder. Default: NAME.denoised.EXT beside each input.")
+@click.option("--strength", default=1.0, show_default=True, help="0 returns the input; above 1 smooths more, up to 4.")
 @axes_option
-@click.option(
-    "--dtype", type=click.Choice(["uint8", "uint16", "float32"]), help="Write this depth, not the input's."
-)
-@click.option(
-    "--range", "full_scale", type=float, metavar="MAX", help="The images' full-scale value, such as 4095."
-)
+@click.option("--dtype", type=click.Choice(["uint8", "uint16", "float32"]), help="Write this depth, not the input's.")
+@click.option("--range", "full_scale", type=float, metavar="MAX", help="The images' full-scale value, such as 4095.")
 @click.option("--no-adapt", is_flag=True, help="Use the model as calibrated, even on other noise.")
 @click.option("--jobs", type=click.IntRange(min=1), help="Threads to use. Default: one for each core.")
-@click.option(
-    "--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster that sees the same files."
-)
+@click.option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster that sees the same files.")
 @overwrite_option
 @click.option("--skip-existing", is_flag=True, help="Leave outputs that exist, to resume a run.")
 def apply(
@@ -69,9 +59,7 @@ def apply(
 
     with connect(scheduler) as cluster:
 
-        def work(
-            source: Path, destination: Path, threads: int, advance: Callable[[float], None]
-        ) -> list[str]:
+        def work(source: Path, destination: Path, threads: int, advance: Callable[[float], None]) -> list[str]:
             return cluster.run(job, source, destination, advance)
 
         return run_batch(plan, work, jobs or cluster.slots, side_by_side=True)

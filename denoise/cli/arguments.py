@@ -32,9 +32,7 @@ def find_model(named: str | None) -> str:
     """The model that is meant, as `denoise.load` takes it."""
     if named is not None:
         return named
-    return os.environ.get("DENOISE_MODEL") or (
-        str(DEFAULT_MODEL) if os.path.lexists(DEFAULT_MODEL) else "builtin"
-    )
+    return os.environ.get("DENOISE_MODEL") or (str(DEFAULT_MODEL) if os.path.lexists(DEFAULT_MODEL) else "builtin")
 
 
 def load_model(named: str | None) -> "Model":

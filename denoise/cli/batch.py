@@ -31,9 +31,7 @@ def run_batch(plan: "Plan", work: Work, jobs: int, side_by_side: bool = False) -
     """
     failures: list[str] = []
     stop = Event()
-    bar = progress_bar(
-        total=len(plan.jobs), bar_format="{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]"
-    )
+    bar = progress_bar(total=len(plan.jobs), bar_format="{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]")
 
     def attempt(source: Path, destination: Path, threads: int) -> None:
         left = 1.0
@@ -84,11 +82,11 @@ def _run(
 ) -> None:
     if files == 1:
         for job in jobs:
-            attempt(*job, threads)
+            attempt(job[0], job[1], threads)
         return
     with ThreadPoolExecutor(files) as pool:
         try:
-            list(pool.map(lambda job: attempt(*job, threads), jobs))
+            list(pool.map(lambda job: attempt(job[0], job[1], threads), jobs))
         except BaseException:
             stop.set()
             pool.shutdown(cancel_futures=True)

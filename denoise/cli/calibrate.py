@@ -68,9 +68,7 @@ _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
     help="The SVR's kernel. Repeat to compare. Polynomial and sigmoid need --book.",
 )
 @click.option("--sigma", type=_NUMBERS, metavar="X[,X...]", help="Kernel widths to try (svr, rbf).")
-@click.option(
-    "--epsilon", type=_NUMBERS, metavar="X[,X...]", help="Half-widths of the insensitive tube (svr)."
-)
+@click.option("--epsilon", type=_NUMBERS, metavar="X[,X...]", help="Half-widths of the insensitive tube (svr).")
 @click.option("--c", type=_NUMBERS, metavar="X[,X...]", help="Weights of the loss (svr).")
 @click.option(
     "--hidden",
@@ -122,9 +120,7 @@ def calibrate(
     sources = find_sources(clean, noisy, bursts or None, axes)
     page = output.with_suffix(".html")
     for path in (output, page):
-        check_writable(
-            path, overwrite, [image for s in sources for image in s.images if isinstance(image, Path)]
-        )
+        check_writable(path, overwrite, [image for s in sources for image in s.images if isinstance(image, Path)])
     with progress_bar(bar_format="{desc} [{elapsed}]") as bar:
 
         def announce(doing: str) -> None:

@@ -15,9 +15,7 @@ from denoise.cli.console import note, progress_bar, say, table
 @click.argument("noisy", type=PATH)
 @model_option
 @axes_option
-@click.option(
-    "--range", "peak", type=float, metavar="MAX", help="The noisy images' full-scale value: PSNR's peak."
-)
+@click.option("--range", "peak", type=float, metavar="MAX", help="The noisy images' full-scale value: PSNR's peak.")
 @click.option("--no-adapt", is_flag=True, help="Use the model as calibrated, even on other noise.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 def evaluate(
@@ -56,9 +54,7 @@ def evaluate(
     mean = evaluation.mean_scores(images)
     if as_json:
         shared = peaks[0] if len(peaks) == 1 else None
-        say(
-            json.dumps({"model": find_model(model), "peak": shared, "images": images, "mean": mean}, indent=2)
-        )
+        say(json.dumps({"model": find_model(model), "peak": shared, "images": images, "mean": mean}, indent=2))
         return
     headings = ["image", "peak", "PSNR before", "after", "SSIM before", "after", "distance before", "after"]
     rows = [[image["name"], f"{image['peak']:g}", *_cells(image)] for image in images]

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Show how a model was chosen.")
 @click.argument("model", required=False)
-@click.option(
-    "-o", "--output", metavar="REPORT.html", type=PATH, help="Write the page, which lacks only the crops."
-)
+@click.option("-o", "--output", metavar="REPORT.html", type=PATH, help="Write the page, which lacks only the crops.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 @overwrite_option
 def report(model: str | None, output: Path | None, as_json: bool, overwrite: bool) -> None:
@@ -55,10 +53,7 @@ def summary(model: "Model") -> str:
     from denoise.report import words
 
     record = model.report
-    rows = [("", *words.TRIAL_HEADINGS)]
-    rows += [
-        ("*" * (trial == record["chosen"]), *words.trial_cells(trial, record))
-        for trial in words.ordered(record)
-    ]
+    rows: list[tuple[str, ...]] = [("", *words.TRIAL_HEADINGS)]
+    rows += [("*" * (trial == record["chosen"]), *words.trial_cells(trial, record)) for trial in words.ordered(record)]
     remarks = [*words.verdict(record), *words.edge_remarks(record), *words.corrections(model)]
     return "\n".join([table(rows, left=4), "", *remarks])

@@ -33,9 +33,7 @@ _SHARE = click.FloatRange(0, 1)
 )
 @click.option("--pepper", type=_SHARE, help="Share of pixels set to black (book). Default: 0.15.")
 @click.option("--salt", type=_SHARE, help="Share of pixels set to white (book). Default: 0.15.")
-@click.option(
-    "--photons", type=click.FloatRange(1e-3, 1e9), help="Mean count at white (poisson). Default: 30."
-)
+@click.option("--photons", type=click.FloatRange(1e-3, 1e9), help="Mean count at white (poisson). Default: 30.")
 @click.option(
     "--range",
     "white",

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from denoise.compiled import ZERO, Floats, compiled
+from denoise.compiled import Floats, compiled
+from denoise.features.marks import Marks
 from denoise.noise import impulses
-from denoise.noise.profile import Noise
+from denoise.noise.profile import Noise, along
 from denoise.planes import BINOMIAL_3, SCALES, enlarge, from_opponent, pyramid, smooth, to_opponent
 
 Box = tuple[slice, ...]  # rows and columns
@@ -17,7 +18,7 @@ MEAN_REACH = 2 * BLOCK
 class Canvas:
     """The noisy pyramid, and the estimate of the clean picture at the current scale.
 
-    Both hold opponent channels of brightness. The estimate covers only `box`, which `trim` narrows
+    Both hold opponent channels of brightness. The estimate covers only `box`, which `move_to` narrows
     as less and less of the surroundings can affect the result.
     """
 
@@ -29,54 +30,59 @@ class Canvas:
         self._marks = None if marks is None else pyramid(marks)
         self.scale = SCALES - 1
         self.estimate = np.stack([smooth(plane, BINOMIAL_3) for plane in self._noisy[-1]])
-        self.box: Box = (slice(0, self.estimate.shape[1]), slice(0, self.estimate.shape[2]))
+        self._set_box((slice(0, self.estimate.shape[1]), slice(0, self.estimate.shape[2])))
 
-    def marks(self) -> Floats | None:
-        """Where dense impulses were, in the grey or RGB channels; see `impulses.remove`."""
-        return None if self._marks is None else self._within(self._marks)
+    def _set_box(self, box: Box) -> None:
+        self.box = box
+        self._noisy_here = np.ascontiguousarray(self._noisy[self.scale][:, *box])
+        self.marks = None if self._marks is None else Marks(self._marks[self.scale][:, *box])
 
     def noisy(self) -> Floats:
         """The noisy planes under the estimate. At full size, dense impulses take the estimate's value."""
-        noisy = self._within(self._noisy)
-        if self.scale or (marks := self.marks()) is None:
-            return noisy
-        residual = from_opponent(noisy - self.estimate)
-        _clear_marked(residual.ravel(), marks.ravel())
-        return self.estimate + to_opponent(residual)
+        if self.scale or self.marks is None:
+            return self._noisy_here
+        noisy, estimate = from_opponent(self._noisy_here), from_opponent(self.estimate)
+        return to_opponent(_refilled(noisy, estimate, self.marks.planes))
 
-    def _within(self, levels: list[Floats]) -> Floats:
-        return np.ascontiguousarray(levels[self.scale][:, *self.box])
+    def move_to(self, scale: int, keep: Box | None = None, margin: int = 0) -> None:
+        """Enlarge the estimate until it is at `scale`.
 
-    def descend(self, scale: int) -> None:
-        """Enlarge the estimate until it is at `scale`."""
+        Then drop what lies more than `margin` pixels of that scale from `keep`, a box at full size.
+        """
+        box, size, before = self.box, 1 << scale, self.scale
         while self.scale > scale:
             self.scale -= 1
-            rows, columns = (
-                slice(2 * side.start, min(2 * side.stop, size))
-                for side, size in zip(self.box, self._noisy[self.scale].shape[1:], strict=True)
+            sizes = self._noisy[self.scale].shape[1:]
+            box = tuple(slice(2 * side.start, min(2 * side.stop, n)) for side, n in zip(box, sizes, strict=True))
+            self.estimate = enlarge(self.estimate, box[0].stop - box[0].start, box[1].stop - box[1].start)
+        if keep is not None:
+            inner = tuple(
+                slice(max(now.start, kept.start // size - margin), min(now.stop, -(-kept.stop // size) + margin))
+                for now, kept in zip(box, keep, strict=True)
             )
-            self.box = (rows, columns)
-            self.estimate = enlarge(self.estimate, rows.stop - rows.start, columns.stop - columns.start)
+            self.estimate, box = np.ascontiguousarray(self.estimate[:, *relative(inner, box)]), inner
+        if (scale, box) != (before, self.box):
+            self._set_box(box)
 
-    def trim(self, keep: Box, margin: int) -> None:
-        """Drop what lies more than `margin` pixels of this scale from `keep`, a box at full size."""
-        size = 1 << self.scale
-        rows, columns = (
-            slice(max(now.start, kept.start // size - margin), min(now.stop, -(-kept.stop // size) + margin))
-            for now, kept in zip(self.box, keep, strict=True)
-        )
-        self.estimate = np.ascontiguousarray(self.estimate[:, *relative((rows, columns), self.box)])
-        self.box = (rows, columns)
+    def result(self, keep: Box) -> Floats:
+        """The grey or RGB brightnesses of `keep`, from a full-size estimate. This uses the canvas up."""
+        # With dense impulses filled in, the noisy means are biased, and the regressors have undone that.
+        if self.marks is None:
+            self.move_to(0, keep, MEAN_REACH)
+            self._restore_means()
+        planes = from_opponent(np.ascontiguousarray(self.estimate[:, *relative(keep, self.box)]))
+        if self.noise.bias.any():
+            for plane in planes:
+                plane -= along(self.noise.bias, plane)
+        return planes
 
-    def restore_means(self) -> None:
-        """Give the full-size estimate the local means of the noisy picture.
+    def _restore_means(self) -> None:
+        """Give the estimate the local means of the noisy picture.
 
         A filter that adapts to its input treats the two tails of skewed noise differently, which
         would darken shot noise. The correction is too smooth to bring noise back.
         """
-        if self._marks is not None:
-            return  # filling in so many pixels has biased the noisy means, and the regressors undid that
-        lost = pyramid(self._noisy[0][:, *self.box] - self.estimate, BLOCK.bit_length())
+        lost = pyramid(self._noisy_here - self.estimate, BLOCK.bit_length())
         correction = np.stack([smooth(plane, BINOMIAL_3) for plane in lost.pop()])
         for finer in reversed(lost):
             correction = enlarge(correction, finer.shape[1], finer.shape[2])
@@ -85,11 +91,13 @@ class Canvas:
 
 def relative(inner: Box, outer: Box) -> Box:
     """`inner` as an index into an array that covers `outer`."""
-    rows, columns = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
-    return rows, columns
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
 
 
 @compiled
-def _clear_marked(values: Floats, marks: Floats) -> None:
-    for x in range(len(values)):
-        values[x] = values[x] if marks[x] == ZERO else ZERO
+def _refilled(noisy: Floats, estimate: Floats, marks: Floats) -> Floats:
+    refilled = np.empty_like(noisy)
+    target, observed, estimated, mark = refilled.ravel(), noisy.ravel(), estimate.ravel(), marks.ravel()
+    for x in range(len(target)):
+        target[x] = observed[x] + abs(mark[x]) * (estimated[x] - observed[x])
+    return refilled

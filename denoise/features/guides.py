@@ -72,9 +72,7 @@ def _compare_columns(here: Floats, there: Floats, here_x: int, there_x: int, col
 
 
 @compiled
-def _shrink_blocks(
-    noisy: Floats, estimate: Floats, level: Floats, basis: Floats, taper: Floats, stride: int
-) -> Floats:
+def _shrink_blocks(noisy: Floats, estimate: Floats, level: Floats, basis: Floats, taper: Floats, stride: int) -> Floats:
     """Shrink the cosine transform of overlapping blocks: by Wiener's rule, and by a soft threshold."""
     height, width = noisy.shape
     size = len(basis)
@@ -97,7 +95,8 @@ def _shrink_blocks(
                 row, tap = weights[rule, top + k], taper[k]
                 for x in range(width):
                     row[x] += tap * coverage[x]
-    return sums / np.maximum(weights, np.float32(1e-20))
+    sums /= np.maximum(weights, np.float32(1e-20))
+    return sums
 
 
 @compiled

@@ -9,10 +9,9 @@ from denoise.compiled import Floats
 from denoise.features import gates, guides, patches
 from denoise.features.canvas import Canvas
 from denoise.noise.profile import along
-from denoise.planes import BINOMIAL_3, BINOMIAL_5, pad, smooth, to_opponent, window
+from denoise.planes import BINOMIAL_3, pad, smooth
 
-_STRIP_PIXELS = 6000  # the matrices of a strip stay in the processor's cache
-_BOX_7 = window(*[1] * 7)
+_STRIP_PIXELS = 12_000  # the matrices of a strip stay in the processor's cache
 _LUMA_DISCOUNT = np.float32(1.8)  # how much less a luma edge counts than a chroma edge, in chroma's gates
 
 
@@ -63,18 +62,16 @@ class Inputs:
         self._luma = estimate[0].copy()
 
         self._step, self._padded, self._planes = step, {}, {}
-        marks = canvas.marks()
         for c in step.channels:
             self._padded[c] = pad(noisy[c], patches.MARGIN), pad(estimate[c], patches.MARGIN)
             # A camera's noise is correlated across channels, so the others' residuals tell of this one's.
-            planes = [
-                side[other] for other in range(len(noisy)) if other != c for side in (residual, smoothed)
-            ]
-            if marks is not None:
-                planes += _impulse_planes(marks, c, residual[c], self.levels[c], step.scale)
+            planes = [side[other] for other in range(len(noisy)) if other != c for side in (residual, smoothed)]
+            if canvas.marks and not step.scale:
+                planes += canvas.marks.trusted_means(residual[c])
             if step.guided:
                 planes += guides.guides(noisy[c], estimate[c], self.levels[c])
-            self._planes[c] = planes
+            self._planes[c] = [(plane, True) for plane in planes]
+            self._planes[c] += [(plane, False) for plane in (canvas.marks.leanings[c] if canvas.marks else ())]
 
     def strips(self) -> Iterator[tuple[slice, int, Floats, Floats]]:
         """Yield (rows, channel, patches, gates) for the whole canvas. The two stacks are reused."""
@@ -88,16 +85,6 @@ class Inputs:
             gates.gate_rows(self._structure, self._luma, top, gate_stack)
             for c, (noisy, estimate) in self._padded.items():
                 patches.patch_rows(noisy, estimate, self.levels[c], self._step.sided, top, patch_stack)
-                for feature, plane in enumerate(self._planes[c], own):
-                    patches.plane_rows(plane, self.levels[c], top, feature, patch_stack)
+                for feature, (plane, in_levels) in enumerate(self._planes[c], own):
+                    patches.plane_rows(plane, self.levels[c], in_levels, top, patch_stack, feature)
                 yield slice(top, top + len(gate_stack)), c, patch_stack, gate_stack
-
-
-def _impulse_planes(marks: Floats, channel: int, residual: Floats, level: Floats, scale: int) -> list[Floats]:
-    """Which way the impulses lean, which betrays clipping, and the mean residual of the other pixels."""
-    lean = to_opponent(marks)[channel]
-    planes = [level * plane for plane in (lean, smooth(lean, BINOMIAL_3), smooth(lean, _BOX_7))]
-    if not scale:
-        trusted = np.float32(1.05) - np.abs(marks[0] if len(marks) == 1 else np.abs(marks).mean(axis=0))
-        planes += [smooth(residual, taps) / smooth(trusted, taps) for taps in (BINOMIAL_3, BINOMIAL_5)]
-    return planes

@@ -68,12 +68,12 @@ def _sides(plane: Floats, offsets: NDArray[np.int64], y: int, scale: Floats, mat
 
 
 @compiled
-def plane_rows(plane: Floats, level: Floats, top: int, feature: int, stack: Floats) -> None:
-    """Fill one feature of `stack` with a plane's own pixels, in noise levels."""
+def plane_rows(plane: Floats, level: Floats, in_levels: bool, top: int, stack: Floats, feature: int) -> None:
+    """Fill one feature of `stack` with a plane's own pixels: in noise levels, or as they are."""
     for index in range(len(stack)):
         source, unit, target = plane[top + index], level[top + index], stack[index, feature]
         for x in range(len(source)):
-            target[x] = source[x] / unit[x]
+            target[x] = source[x] / unit[x] if in_levels else source[x]
 
 
 def raw_patches(plane: Floats) -> Floats:

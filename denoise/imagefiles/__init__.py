@@ -53,12 +53,8 @@ def rewrite_image(
     else:
         with _open_pictures(source, axes) as pictures:
             if len(pictures) > 1:
-                raise DenoiseError(
-                    f"{destination}: only a TIFF can hold the {len(pictures)} series of {source}"
-                )
-            notes = _write(
-                pictures[0], destination, series_filter, pictures[0].dtype if dtype is None else dtype
-            )
+                raise DenoiseError(f"{destination}: only a TIFF can hold the {len(pictures)} series of {source}")
+            notes = _write(pictures[0], destination, series_filter, pictures[0].dtype if dtype is None else dtype)
     return list(dict.fromkeys(notes))
 
 
@@ -84,9 +80,7 @@ def _open_pictures(path: Path, axes: str | None) -> Iterator[list[Picture]]:
             yield [open_photo(path, axes)]
 
 
-def _write(
-    picture: Picture, destination: Path, series_filter: SeriesFilter, dtype: np.dtype[Any]
-) -> list[str]:
+def _write(picture: Picture, destination: Path, series_filter: SeriesFilter, dtype: np.dtype[Any]) -> list[str]:
     target = output_format(destination)
     match target:
         case "TIFF":

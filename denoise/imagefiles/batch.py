@@ -82,9 +82,7 @@ def _name_outputs(
             yield path, output / path.name
 
 
-def _folder_jobs(
-    folder: Path, output: Path | None, tag: str, skipped: list[tuple[Path, str]]
-) -> Iterator[Job]:
+def _folder_jobs(folder: Path, output: Path | None, tag: str, skipped: list[tuple[Path, str]]) -> Iterator[Job]:
     inside = output.resolve() if output and folder.resolve() in output.resolve().parents else None
     for path in walk_files(folder):
         if inside and inside in path.resolve().parents:

@@ -29,15 +29,11 @@ def jpeg_picture(path: Path, image: Any) -> Picture:
     picture = pillow_picture(path, image, "JPEG")
     for name, data in image.applist:
         if data.startswith(b"MPF\0"):
-            picture.notes.append(
-                "not kept: the extra images in the JPEG (an HDR gain map, depth map or preview)"
-            )
+            picture.notes.append("not kept: the extra images in the JPEG (an HDR gain map, depth map or preview)")
         if name == "COM" or not data.startswith(_NOT_COPIED):
             marker = 0xFE if name == "COM" else 0xE0 + int(name.removeprefix("APP"))
             picture.metadata.native.append((bytes([0xFF, marker]), data))
-            picture.metadata.native_names.append(
-                {"COM": "comment", "APP13": "IPTC"}.get(name, f"JPEG {name}")
-            )
+            picture.metadata.native_names.append({"COM": "comment", "APP13": "IPTC"}.get(name, f"JPEG {name}"))
     if b"MotionPhoto" in picture.metadata.xmp or b"MicroVideo" in picture.metadata.xmp:
         picture.notes.append("not kept: the motion photo's video")
     return picture
@@ -47,11 +43,7 @@ def write_jpeg(path: Path, pixels: NDArray[Any], picture: Picture) -> list[str]:
     """Write at quality 95 without chroma subsampling, and return the names of the metadata that is lost."""
     metadata = picture.metadata
     size = (pixels.shape[1], pixels.shape[0])
-    image = (
-        Image.frombuffer("CMYK", size, pixels, "raw", "CMYK", 0, 1)
-        if picture.cmyk
-        else Image.fromarray(pixels)
-    )
+    image = Image.frombuffer("CMYK", size, pixels, "raw", "CMYK", 0, 1) if picture.cmyk else Image.fromarray(pixels)
     options: dict[str, Any] = {"icc_profile": metadata.icc, "dpi": metadata.dpi or (0, 0)}
     lost = []
     # Other formats allow more than fits in a segment.

@@ -18,9 +18,7 @@ RAW_ADVICE = "camera raw files are not read; export a 16-bit TIFF from a raw dev
 
 # Several of these are TIFF inside with a thumbnail first, so opening them would seem to work.
 _REFUSED = {
-    "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f": (
-        RAW_ADVICE
-    ),
+    "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f": (RAW_ADVICE),
     "avif heic heif hif": "HEIC and AVIF files are not read; export a PNG, TIFF or JPEG",
     "czi dm3 dm4 dv ims lif lof lsm mrxs nd2 ndpi oib oif oir scn stk svs vsi zvi": (
         "vendor microscope formats are not read; export an OME-TIFF with Fiji or Bio-Formats' bfconvert"

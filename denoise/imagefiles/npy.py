@@ -27,9 +27,7 @@ def open_npy(path: Path, axes: str | None) -> Picture:
         return Picture(path, "NumPy", shape, axes, dtype, decode, outer)
 
 
-def write_npy(
-    path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]
-) -> list[str]:
+def write_npy(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]) -> list[str]:
     """Write the blocks, and return the names of the metadata that is lost: all of it."""
     with path.open("wb") as file:
         header = {"descr": dtype.str, "fortran_order": False, "shape": picture.shape}

@@ -72,16 +72,12 @@ def _grouped(names: set[Path], rule: Callable[[Path], str]) -> dict[str, list[Pa
     return dict(groups)
 
 
-def _unpaired(
-    clean: Path, left: dict[str, list[Path]], noisy: Path, right: dict[str, list[Path]]
-) -> DenoiseError:
+def _unpaired(clean: Path, left: dict[str, list[Path]], noisy: Path, right: dict[str, list[Path]]) -> DenoiseError:
     problems = []
     for key in sorted(left.keys() | right.keys()):
         paths = [clean / name for name in left.get(key, [])] + [noisy / name for name in right.get(key, [])]
         if key in left and key in right:
-            problems.append(
-                f"{', '.join(map(str, paths))}: ambiguous, as their names pair in more than one way"
-            )
+            problems.append(f"{', '.join(map(str, paths))}: ambiguous, as their names pair in more than one way")
         else:
             problems += [f"{path}: no partner in {noisy if key in left else clean}" for path in paths]
     if len(problems) > _MOST_NAMED:

@@ -70,9 +70,7 @@ def check_fits(picture: Picture, destination: Path, dtype: np.dtype[Any]) -> Non
         raise DenoiseError(f"{destination}: {target} cannot hold {problem} of {picture.path}; write a .tif")
 
 
-def write_photo(
-    path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]
-) -> list[str]:
+def write_photo(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]) -> list[str]:
     """Write a picture that fits, and return the names of the metadata that is lost."""
     [pixels] = blocks
     if not _is_photo(picture):

@@ -149,7 +149,5 @@ class Picture:
         return np.asarray(array[key])
 
 
-def _filter_within(
-    plane_filter: PlaneFilter, outer: Index, inner: Index, plane: NDArray[Any]
-) -> NDArray[Any]:
+def _filter_within(plane_filter: PlaneFilter, outer: Index, inner: Index, plane: NDArray[Any]) -> NDArray[Any]:
     return plane_filter(outer + inner, plane)

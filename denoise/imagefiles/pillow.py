@@ -53,9 +53,7 @@ def pillow_picture(path: Path, image: Image.Image, format: str) -> Picture:
 
     axes = {"L": "YX", "CMYK": "YXC"}.get(mode, "YXS")
     metadata = pillow_metadata(image)
-    return Picture(
-        path, format, shape, axes, np.dtype(np.uint8), decode, cmyk=mode == "CMYK", metadata=metadata
-    )
+    return Picture(path, format, shape, axes, np.dtype(np.uint8), decode, cmyk=mode == "CMYK", metadata=metadata)
 
 
 def write_webp(path: Path, pixels: NDArray[Any], metadata: Metadata) -> list[str]:
@@ -74,9 +72,7 @@ def write_webp(path: Path, pixels: NDArray[Any], metadata: Metadata) -> list[str
         xmp=metadata.xmp,
         **effort,
     )
-    return [
-        name for name in metadata.present() if name == "pixel size" or (name == "ICC profile" and not icc)
-    ]
+    return [name for name in metadata.present() if name == "pixel size" or (name == "ICC profile" and not icc)]
 
 
 def write_bmp(path: Path, pixels: NDArray[Any], metadata: Metadata) -> list[str]:

@@ -64,15 +64,11 @@ class Stack:
                 return self._decode_page(number)
             return np.stack([self._decode_page(number * pages + n) for n in range(pages)])
 
-        picture = Picture(
-            path, "TIFF", shape, axes, self.dtype, decode, outer, alpha_channels if axes == own else 0
-        )
+        picture = Picture(path, "TIFF", shape, axes, self.dtype, decode, outer, alpha_channels if axes == own else 0)
         picture.cmyk = self.photometric == PHOTOMETRIC.SEPARATED
         picture.white_is_zero = self.photometric == PHOTOMETRIC.MINISWHITE
         if self.odd_depth:
-            picture.notes.append(
-                f"{self.page.bitspersample}-bit values are scaled to the range of {self.dtype}"
-            )
+            picture.notes.append(f"{self.page.bitspersample}-bit values are scaled to the range of {self.dtype}")
         return picture
 
     def _name_samples(self, shape: tuple[int, ...], axes: str) -> tuple[str, int]:
@@ -80,9 +76,7 @@ class Stack:
         if "S" not in axes:
             return axes, 0
         extras = self.page.extrasamples
-        alphas = next(
-            (len(extras) - n for n, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED), 0
-        )
+        alphas = next((len(extras) - n for n, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED), 0)
         colours = shape[axes.index("S")] - alphas
         if alphas <= 1 and colours == (3 if self.photometric == PHOTOMETRIC.RGB else 1):
             return axes, 0

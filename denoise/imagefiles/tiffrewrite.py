@@ -52,9 +52,7 @@ def _retyped(stack: Stack, dtype: np.dtype[Any] | None) -> bool:
     return dtype is not None and dtype != stack.dtype
 
 
-def _filtered_pages(
-    stacks: list[Stack], series_filter: SeriesFilter, dtype: np.dtype[Any] | None
-) -> Iterator[Page]:
+def _filtered_pages(stacks: list[Stack], series_filter: SeriesFilter, dtype: np.dtype[Any] | None) -> Iterator[Page]:
     for stack in stacks:
         blocks = stack.picture.filtered(series_filter, stack.dtype if dtype is None else dtype)
         pages = (page for block in blocks for page in block.reshape(-1, *stack.page_shape))
@@ -123,9 +121,7 @@ def _storage(stack: Stack) -> dict[str, Any]:
     compression = page.compression if _keeps_compression(stack) else COMPRESSION.ADOBE_DEFLATE
     return {
         # `_adopt_pixels` restores a colour table along with its tag.
-        "photometric": PHOTOMETRIC.MINISBLACK
-        if stack.photometric == PHOTOMETRIC.PALETTE
-        else stack.photometric,
+        "photometric": PHOTOMETRIC.MINISBLACK if stack.photometric == PHOTOMETRIC.PALETTE else stack.photometric,
         "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
         "extrasamples": page.extrasamples or None,
         "volumetric": page.imagedepth > 1,

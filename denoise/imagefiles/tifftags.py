@@ -30,9 +30,7 @@ STORAGE = _codes(
 )
 """The tags that say how pixels are stored, and so belong to whichever file the pixels come from."""
 
-TIED_TO_DEPTH = _codes(
-    "MinSampleValue MaxSampleValue SMinSampleValue SMaxSampleValue ColorMap TransferFunction"
-)
+TIED_TO_DEPTH = _codes("MinSampleValue MaxSampleValue SMinSampleValue SMaxSampleValue ColorMap TransferFunction")
 YCBCR = _codes("YCbCrCoefficients YCbCrPositioning ReferenceBlackWhite")
 _EXIF = _codes("Make Model Orientation Software DateTime Artist Copyright ExifTag GPSTag")
 _OME_TYPES = {"float32": "float", "float64": "double"}
@@ -137,12 +135,8 @@ def retype_in_ome(xml: str, dtypes: list[np.dtype[Any]]) -> str:
 
     def retype(match: re.Match[str]) -> str:
         dtype = next(remaining, dtypes[-1])
-        element = re.sub(
-            r"""\bType=(["'])[\w-]+\1""", f'Type="{_OME_TYPES.get(dtype.name, dtype.name)}"', match[0]
-        )
-        return re.sub(
-            r"""\bSignificantBits=(["'])\d+\1""", f'SignificantBits="{8 * dtype.itemsize}"', element
-        )
+        element = re.sub(r"""\bType=(["'])[\w-]+\1""", f'Type="{_OME_TYPES.get(dtype.name, dtype.name)}"', match[0])
+        return re.sub(r"""\bSignificantBits=(["'])\d+\1""", f'SignificantBits="{8 * dtype.itemsize}"', element)
 
     return re.sub(r"<(?:\w+:)?Pixels\b[^>]*>", retype, xml)
 

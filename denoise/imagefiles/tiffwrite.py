@@ -17,9 +17,7 @@ from denoise.series import has_alpha
 _CLASSIC_BYTES = 2**32 - 2**25  # leaves room for the tags
 
 
-def write_tiff(
-    path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]
-) -> list[str]:
+def write_tiff(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]) -> list[str]:
     """Write uncompressed pages, and return the names of the metadata that is lost."""
     if not picture.metadata.exif:
         _write_pages(path, picture, blocks, dtype)

@@ -59,9 +59,7 @@ def zarr_series(path: Path, axes: str | None) -> list[Series]:
     return found
 
 
-def rewrite_zarr(
-    source: Path, destination: Path, array_filter: ArrayFilter, *, axes: str | None = None
-) -> list[str]:
+def rewrite_zarr(source: Path, destination: Path, array_filter: ArrayFilter, *, axes: str | None = None) -> list[str]:
     """Copy a store with its images filtered and their lower resolutions rebuilt, on the current scheduler.
 
     Everything else in it, such as labels, is copied as it is. Returns notes on what could not be kept.

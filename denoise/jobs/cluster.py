@@ -26,9 +26,7 @@ class Cluster:
         """How many files to have under way, so that no worker's thread waits."""
         return 2 * int(sum(self.client.nthreads().values()))
 
-    def run(
-        self, job: FileJob, source: Path, destination: Path, advance: Callable[[float], None]
-    ) -> list[str]:
+    def run(self, job: FileJob, source: Path, destination: Path, advance: Callable[[float], None]) -> list[str]:
         """Do one file. The scheduler gives the work of a worker that dies to another."""
         from distributed import KilledWorker
 
@@ -53,9 +51,7 @@ def connect(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise DenoiseError(
-            '--scheduler needs the Dask extra: pip install ".[dask]" in a copy of denoise'
-        ) from error
+        raise DenoiseError('--scheduler needs the Dask extra: pip install ".[dask]" in a copy of denoise') from error
     try:
         client = Client(address, timeout=_PATIENCE)
     except (OSError, ValueError) as error:

@@ -42,9 +42,7 @@ class FileJob:
             shape = (*series.shape, series.height, series.width)
             if series.axes:
                 notes.append(f"axes {series.layout}, {'×'.join(map(str, shape + (3,) * series.colour))}")
-            return self.model.prepare(
-                series, self.request, threads, chosen, lambda n: advance(n / prod(shape))
-            )
+            return self.model.prepare(series, self.request, threads, chosen, lambda n: advance(n / prod(shape)))
 
         def array_filter(array: Any, axes: str) -> Any:
             from denoise.model.lazy import apply_lazily

@@ -50,9 +50,7 @@ def read(path: Path, kind: type) -> Any:
         if header["format"] != FORMAT:
             raise ValueError("it has another format")
         if header["version"] > VERSION:
-            raise DenoiseError(
-                f"has format version {header['version']}, from a newer denoise; upgrade to use it"
-            )
+            raise DenoiseError(f"has format version {header['version']}, from a newer denoise; upgrade to use it")
         return _decode(header["root"], kind, arrays)
     except DenoiseError as error:
         raise DenoiseError(f"{path}: {error}") from None
@@ -90,10 +88,7 @@ def _decode(value: Any, kind: Any, arrays: dict[str, NDArray[Any]]) -> Any:
             return tuple(_decode(item, get_args(option)[0], arrays) for item in value)
         if isinstance(value, dict) and "array" in value and origin.__name__.lower() == "ndarray":
             array = arrays[value["array"]]
-            if (
-                array.dtype == (np.int32 if "int32" in str(option) else np.float32)
-                and np.isfinite(array).all()
-            ):
+            if array.dtype == (np.int32 if "int32" in str(option) else np.float32) and np.isfinite(array).all():
                 return array
         if origin is float and type(value) in (int, float) and isfinite(value):
             return float(value)

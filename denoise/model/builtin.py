@@ -19,7 +19,7 @@ FARTHEST_REACH = 170  # of any shipped cascade
 def family(noise: Noise) -> str:
     """The name of the shipped cascade that suits this noise."""
     grain = "white" if noise.graininess < 0.58 else "grainy" if noise.graininess < 0.76 else "blotchy"
-    return f"{'colour' if noise.levels.shape[1] == 3 else 'grey'}-{'impulses' if noise.impulses.dense else grain}"
+    return f"{'colour' if noise.colour else 'grey'}-{'impulses' if noise.impulses.dense else grain}"
 
 
 def measure(sample: NDArray[Any]) -> Noise:

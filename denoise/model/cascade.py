@@ -9,8 +9,8 @@ from denoise.features import gates, guides, patches
 from denoise.features.canvas import BLOCK, MEAN_REACH, Box, Canvas
 from denoise.features.inputs import Inputs, Step
 from denoise.noise import impulses
-from denoise.noise.profile import Noise, along
-from denoise.planes import SCALES, from_opponent
+from denoise.noise.profile import Noise
+from denoise.planes import SCALES
 from denoise.regressors import Regressor
 
 
@@ -33,9 +33,7 @@ class Stage:
 
 
 @compiled
-def _update(
-    estimate: Floats, error: Floats, level: Floats, noisy: Floats, stack: Floats, limits: Floats
-) -> None:
+def _update(estimate: Floats, error: Floats, level: Floats, noisy: Floats, stack: Floats, limits: Floats) -> None:
     """Add the predicted error. Where contrast far exceeds all that training saw, fade to the noisy value.
 
     A regressor's mistakes grow with contrast and the noise does not, so there the input is the safer bet.
@@ -60,7 +58,7 @@ class Cascade:
     @property
     def colour(self) -> bool:
         """Whether it takes three planes at once."""
-        return self.noise.levels.shape[1] == 3
+        return self.noise.colour
 
     @property
     def reach(self) -> int:
@@ -69,7 +67,7 @@ class Cascade:
 
     def _margins(self) -> list[int]:
         """For each stage, how far around the wanted pixels it must start, at its own scale."""
-        needed, scale, margins = MEAN_REACH, 0, []
+        needed, scale, margins = 0 if self.noise.impulses.dense else MEAN_REACH, 0, []
         for stage in reversed(self.stages):
             for _ in range(scale, stage.step.scale):
                 needed = (needed + 1) // 2 + 1
@@ -82,22 +80,11 @@ class Cascade:
         assert not keep[0].start % BLOCK and not keep[1].start % BLOCK
         canvas = Canvas(planes, self.noise)
         for stage, margin in zip(self.stages, self._margins(), strict=True):
-            canvas.descend(stage.step.scale)
-            canvas.trim(keep, margin)
+            # A cheap stage reaches so little that trimming after it would cost more than it saved.
+            if stage.step.scale < canvas.scale or stage.step.first or stage.step.guided:
+                canvas.move_to(stage.step.scale, keep, margin)
             stage.correct(canvas)
-        return finish(canvas, keep)
-
-
-def finish(canvas: Canvas, keep: Box) -> Floats:
-    """The grey or RGB brightnesses that a full-size canvas stands for. This uses the canvas up."""
-    canvas.trim(keep, MEAN_REACH)
-    canvas.restore_means()
-    canvas.trim(keep, 0)
-    planes = from_opponent(canvas.estimate)
-    if canvas.noise.bias.any():
-        for plane in planes:
-            plane -= along(canvas.noise.bias, plane)
-    return planes
+        return canvas.result(keep)
 
 
 @dataclass(frozen=True)

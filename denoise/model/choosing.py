@@ -57,9 +57,7 @@ def choose(
         parts = [(sample[..., c], _calibrated(device, c, 3), "RGB"[c] + ": ") for c in range(3)]
     else:
         label = f"channel {channel + 1}: " if series.channels > 1 else ""
-        parts = [
-            (sample[..., 0] if as_grey else sample, _calibrated(device, channel, series.channels), label)
-        ]
+        parts = [(sample[..., 0] if as_grey else sample, _calibrated(device, channel, series.channels), label)]
     with single_threaded_blas():
         choices = [_choose(device, known, part, series, request) for part, known, _ in parts]
 
@@ -68,9 +66,7 @@ def choose(
     white = 1.0 if dtype == series.dtype else request.full_scale or full_scale(sample)
     return Treatment(
         filters=tuple(_strengthened(choice.filter, request.strength) for choice in choices),
-        defects=defects
-        if defects and (defects.height, defects.width) == (series.height, series.width)
-        else None,
+        defects=defects if defects and (defects.height, defects.width) == (series.height, series.width) else None,
         amount=min(request.strength, 1.0),
         gain=depth_gain(series.dtype, dtype, white),
         dtype=dtype,
@@ -155,7 +151,7 @@ def describe(noise: Noise, values: NDArray[np.float64]) -> str:
     dark, middle, bright = (np.quantile(values, [0, 0.5, 1]) - noise.low) / noise.span
     levels = noise.span * np.interp([dark, bright], KNOTS, noise.pixel_levels)
     words = [f"measured noise level {levels[0]:.3g} in the shadows and {levels[1]:.3g} in the highlights"]
-    if noise.levels.shape[1] == 3:
+    if noise.colour:
         luma, *chroma = (noise.span * np.interp(middle, KNOTS, curve) for curve in noise.levels[0])
         words.append(f"luma {luma:.3g}, chroma {chroma[0]:.3g} and {chroma[1]:.3g}")
     words.append("uncorrelated" if noise.graininess < 0.58 else f"correlated (grain {noise.graininess:.2f})")

@@ -51,7 +51,7 @@ def _is_sound(candidate: Filter) -> bool:
     if not _noise_is_sound(candidate.noise):
         return False
     if isinstance(candidate, BookFilter):
-        return candidate.noise.levels.shape[1] == 1 and candidate.regressor.accepts(RAW_FEATURES, 0)
+        return not candidate.noise.colour and candidate.regressor.accepts(RAW_FEATURES, 0)
     scales = [stage.step.scale for stage in candidate.stages]
     in_order = scales == sorted(scales, reverse=True) and set(scales) == set(range(SCALES))
     return in_order and len(scales) <= _MOST_STAGES and _stages_are_sound(candidate)

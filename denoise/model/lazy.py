@@ -34,9 +34,7 @@ def apply_lazily(
     """A lazy array with the input's chunks. The noise is measured once, when it is first computed."""
     axes = resolve_axes(array.shape, axes)
     series = array_series(array, axes)
-    order = [k for k, axis in enumerate(axes) if axis not in "YXS"] + [
-        axes.index(a) for a in "YXS" if a in axes
-    ]
+    order = [k for k, axis in enumerate(axes) if axis not in "YXS"] + [axes.index(a) for a in "YXS" if a in axes]
     arranged = array.transpose(order) if "S" in axes else array.transpose(order)[..., None]
     pictures = arranged[..., : 3 if series.colour else 1]
     dtype = series.dtype if request.dtype is None else request.dtype
@@ -94,9 +92,7 @@ class _Opaque:
 def _overlapped(pictures: Any, series: Series, treatments: Any, reach: int, dtype: np.dtype[Any]) -> Any:
     """Filter (..., Y, X, S) in chunks that start on a `BLOCK` and see `reach` pixels of their neighbours."""
     down, across = pictures.ndim - 3, pictures.ndim - 2
-    sizes = {
-        axis: _chunk_sizes(pictures.shape[axis], pictures.chunksize[axis], reach) for axis in (down, across)
-    }
+    sizes = {axis: _chunk_sizes(pictures.shape[axis], pictures.chunksize[axis], reach) for axis in (down, across)}
     pictures = pictures.rechunk({**sizes, across + 1: -1})
     depth = {axis: reach if len(sizes.get(axis, ())) > 1 else 0 for axis in range(pictures.ndim)}
     regions = da.overlap.overlap(pictures, depth, "none", allow_rechunk=False)

@@ -26,9 +26,7 @@ STRONGEST = 4.0
 
 def _log(treatment: Treatment) -> None:
     if treatment.note:
-        logging.getLogger("denoise").log(
-            logging.WARNING if treatment.adapted else logging.INFO, treatment.note
-        )
+        logging.getLogger("denoise").log(logging.WARNING if treatment.adapted else logging.INFO, treatment.note)
 
 
 @dataclass(frozen=True, repr=False)

@@ -21,7 +21,8 @@ from denoise.units import store, working_type
 
 Point = tuple[int, int]
 
-TILE = 768
+_TILE = {2: 768, 3: 560}  # pixels a side for grey and RGB: either way, about 50 MB of working planes
+_KEPT_BYTES = 33_000_000
 _SMALLEST_SHARED = 128 * 128  # pixels; less is not worth a second thread
 
 
@@ -56,10 +57,12 @@ class Treatment:
         source_origin: Point,
         jobs: int = 1,
         progress: Callable[[int], object] = lambda pixels: None,
-        tile: int = TILE,
+        tile: int | None = None,
     ) -> None:
         """Fill `target` from a `source` that surrounds it. Their origins in the plane lie on a `BLOCK`."""
         reach = whole_reach(max((chosen.reach for chosen in self.filters if chosen), default=0))
+        # Freeing one large block teaches glibc to keep freed memory, which halves the cost of a new plane.
+        np.empty(_KEPT_BYTES, np.uint8)
         offset = np.subtract(target_origin, source_origin).tolist()
 
         def work(box: Box) -> None:
@@ -69,7 +72,7 @@ class Treatment:
             self._fill_tile(target[box], source[rows, columns], origin, relative(keep, (rows, columns)))
             progress(target[box].shape[0] * target[box].shape[1])
 
-        spread(work, tiles(target.shape[0], target.shape[1], tile, jobs), jobs)
+        spread(work, tiles(target.shape[0], target.shape[1], tile or _TILE[target.ndim], jobs), jobs)
 
     def _fill_tile(self, target: NDArray[Any], region: NDArray[Any], origin: Point, keep: Box) -> None:
         if not any(self.filters) and target.dtype == region.dtype:
@@ -111,11 +114,7 @@ def whole_reach(reach: int) -> int:
 def tiles(height: int, width: int, largest: int, jobs: int) -> list[Box]:
     """Boxes of nearly equal size that start on a `BLOCK`, in a number that keeps `jobs` threads busy."""
     down, across = ceil(height / largest), ceil(width / largest)
-    while (
-        down * across % jobs
-        and down * across < 4 * jobs
-        and height * width > _SMALLEST_SHARED * down * across
-    ):
+    while down * across % jobs and down * across < 4 * jobs and height * width > _SMALLEST_SHARED * down * across:
         down, across = (down + 1, across) if height / down >= width / across else (down, across + 1)
     return list(product(_cuts(height, down), _cuts(width, across)))
 

@@ -47,15 +47,16 @@ class Summary:
 def measure(sample: NDArray[Any], meter: Network) -> Noise:
     """The noise of a grey or RGB `mosaic`."""
     planes, noise = prepare(sample)
-    noise = _with_levels(planes, noise, meter)
-    if noise.impulses.share:
-        # The first levels included the impulses. Only those of any value needed a level to be found.
-        for _ in range(3 if noise.impulses.wild else 1):
-            filled = planes.copy()
-            impulses.remove(filled, noise)
-            noise = _with_levels(filled, noise, meter)
-        return noise
-    return replace(noise, impulses=Impulses(hot=_peaks_are_faults(planes[len(planes) // 2], noise)))
+    if noise.impulses.wild or not noise.impulses.share:
+        noise = _with_levels(planes, noise, meter)
+    if not noise.impulses.share:
+        return replace(noise, impulses=Impulses(hot=_peaks_are_faults(planes[len(planes) // 2], noise)))
+    # The levels are those of the filled picture, but it takes a level to find impulses of any value.
+    for _ in range(3 if noise.impulses.wild else 1):
+        filled = planes.copy()
+        impulses.remove(filled, noise)
+        noise = _with_levels(filled, noise, meter)
+    return noise
 
 
 def prepare(sample: NDArray[Any]) -> tuple[Floats, Noise]:
@@ -110,9 +111,7 @@ def summarise(planes: Floats) -> Summary:
     brighter = np.minimum.accumulate(rough[:, ::-1], axis=1)[:, ::-1] - rough
     kind = np.arange(len(planes))[:, None] + (len(planes) > 1)
     context = (rough, darker, brighter, np.sqrt(means), np.log(blocks / len(band)), kind > 0, kind > 1)
-    features = np.concatenate(
-        [table.reshape(*rough.shape, -1), np.stack(np.broadcast_arrays(*context), 2)], 2
-    )
+    features = np.concatenate([table.reshape(*rough.shape, -1), np.stack(np.broadcast_arrays(*context), 2)], 2)
     return Summary(means, blocks, rough, features.clip(-8, 8).astype(np.float32))
 
 
@@ -150,4 +149,4 @@ def _peaks_are_faults(plane: Floats, noise: Noise) -> bool:
         return False  # in a drawing without noise, a lone dot was meant
     height = impulses.lone_peaks(plane, noise)[1]
     slight = np.count_nonzero((height > 1) & (height < 5))
-    return bool(slight <= max(np.count_nonzero(height >= 5), 1e-4 * plane.size))
+    return bool(slight <= max(int(np.count_nonzero(height >= 5)), 1e-4 * plane.size))

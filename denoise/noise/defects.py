@@ -14,6 +14,7 @@ _MOST_SCENES = 8
 _THUMBNAIL = 24
 _TRIM, _SLACK = 1, 0.25  # one neighbour may be a defect too
 _ROWS = 512
+_MOST_DEFECTS = 0.02  # of the pixels; more outliers than this are impulses
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,13 @@ class DefectSearch:
     def result(self) -> Defects | None:
         """The map, if several scenes agree on more defects than chance and impulses explain."""
         scenes = len(self._thumbnails)
-        if scenes < 2:
+        if scenes < 2 or min(self._shares) > _MOST_DEFECTS:
             return None
         # A dead pixel is no outlier in a shadow, but its value never changes.
         found = (self._counts == scenes) | (self._unchanged & (self._counts >= max(2, scenes / 2)))
         positions = np.argwhere(found.any(axis=2)).astype(np.int32)
         chance = found.size * float(np.prod(self._shares))
-        if not 5 * chance < len(positions) < 0.02 * found.size:
+        if not 5 * chance < len(positions) < _MOST_DEFECTS * found.size:
             return None
         return Defects(found.shape[0], found.shape[1], positions)
 

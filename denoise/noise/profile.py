@@ -51,6 +51,11 @@ class Noise:
     bias: Floats = field(default_factory=lambda: np.zeros(len(KNOTS), np.float32))
 
     @property
+    def colour(self) -> bool:
+        """Whether it is the noise of RGB planes."""
+        return len(self.levels[0]) == 3
+
+    @property
     def span(self) -> float:
         """One unit of brightness, in pixel values."""
         return self.high - self.low

@@ -18,9 +18,7 @@ def poisson(clean: NDArray[Any], rng: np.random.Generator, photons: float, level
     return gaussian(np.where(np.isfinite(clean), counts / photons, clean), rng, level)
 
 
-def book(
-    clean: NDArray[Any], rng: np.random.Generator, level: float, pepper: float, salt: float
-) -> NDArray[Any]:
+def book(clean: NDArray[Any], rng: np.random.Generator, level: float, pepper: float, salt: float) -> NDArray[Any]:
     """y = x + N(0, level²), clipped; then for uniform u, 0 if u < pepper and 1 if u > 1 - salt."""
     noisy = gaussian(clean, rng, level).clip(0, 1)
     chance = rng.random(clean.shape, np.float32)

@@ -30,9 +30,7 @@ class GatedLinear:
 
 
 @compiled
-def _blend(
-    patches: Floats, gates: Floats, metric: Floats, centres: Floats, sigma: float, weights: Floats
-) -> Floats:
+def _blend(patches: Floats, gates: Floats, metric: Floats, centres: Floats, sigma: float, weights: Floats) -> Floats:
     rows, _, count = patches.shape
     blended = np.zeros((rows, count), np.float32)
     units, outputs = np.empty((len(centres), count), np.float32), np.empty((len(centres), count), np.float32)

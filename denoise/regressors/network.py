@@ -1,6 +1,7 @@
 """A multilayer perceptron with rectified units and one linear output."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Network:
 
     def accepts(self, features: int, gates: int) -> bool:
         widths = [features + gates, *(bias.size for bias in self.biases)]
-        expected = [((width, before), (width,)) for before, width in zip(widths, widths[1:], strict=False)]
+        expected = [((width, before), (width,)) for before, width in pairwise(widths)]
         shapes = [(weight.shape, bias.shape) for weight, bias in zip(self.weights, self.biases, strict=False)]
         return len(self.weights) == len(self.biases) > 1 and widths[-1] == 1 and shapes == expected
 

@@ -31,9 +31,7 @@ def sigma_chart(record: Record, measure: str) -> Figure:
         label = {"svr": "SVR", "rbf": "RBF"}[run[0]["method"]]
         axes.plot([t["sigma"] for t in run], [t[measure] for t in run], "o-", markersize=4, label=label)
     # The winner of several methods is a whole model; its place on the curve is its search trial's.
-    alike = [
-        t for run in runs for t in run if (t["method"], t["sigma"]) == (chosen["method"], chosen["sigma"])
-    ]
+    alike = [t for run in runs for t in run if (t["method"], t["sigma"]) == (chosen["method"], chosen["sigma"])]
     for trial in alike[:1]:
         label = f"chosen: σ = {trial['sigma']:g}"
         axes.plot(
@@ -79,9 +77,7 @@ def correlation_chart(noise: Record) -> Figure:
 def defect_chart(defects: Defects) -> Figure:
     """Where on the sensor the defects are."""
     figure, axes = _chart("column", "row")
-    axes.plot(
-        *defects.positions.T[::-1], "s", markersize=2, c=_WINNER, rasterized=len(defects.positions) > 2000
-    )
+    axes.plot(*defects.positions.T[::-1], "s", markersize=2, c=_WINNER, rasterized=len(defects.positions) > 2000)
     axes.set(xlim=(0, defects.width), ylim=(defects.height, 0), aspect="equal")
     return figure
 

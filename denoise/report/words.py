@@ -15,9 +15,7 @@ _SYMBOLS = {"epsilon": "ε", "c": "C", "centres": "centres", "decay": "decay", "
 def setting(trial: Record) -> str:
     """The hyperparameters other than the kernel and σ."""
     parts = [f"hidden {','.join(map(str, trial['hidden']))}"] if trial["hidden"] else []
-    return ", ".join(
-        parts + [f"{s} {trial[name]:g}" for name, s in _SYMBOLS.items() if trial[name] is not None]
-    )
+    return ", ".join(parts + [f"{s} {trial[name]:g}" for name, s in _SYMBOLS.items() if trial[name] is not None])
 
 
 def _family(trial: Record) -> tuple[bool, int, str, str]:
@@ -73,9 +71,7 @@ def verdict(record: Record) -> list[str]:
         rival = max(record["baselines"], key=lambda baseline: baseline["psnr"])
         lead = model["psnr"] - rival["psnr"]
         standing = "ahead of" if lead >= 0 else "behind"
-        lines.append(
-            f"That is {abs(lead):.2f} dB {standing} the best classical filter here ({rival['name']})."
-        )
+        lines.append(f"That is {abs(lead):.2f} dB {standing} the best classical filter here ({rival['name']}).")
     if record["burst"]:
         lines.append(
             "A burst has no clean image: these scores compare each frame with the other frames, whose own "
@@ -110,9 +106,7 @@ def corrections(model: Model) -> list[str]:
             f"of {worst['gain']:.3f} with an offset of {worst['offset']:.3g}, for {worst['noisy'][0]}."
         )
     if model.device and (defects := model.device.defects):
-        lines.append(
-            f"Fixed defects in frames of {defects.width}×{defects.height}: {len(defects.positions)}."
-        )
+        lines.append(f"Fixed defects in frames of {defects.width}×{defects.height}: {len(defects.positions)}.")
     return lines
 
 

@@ -17,7 +17,7 @@ from denoise.training.samples import Samples
 # How much each standardised gate counts in the distance: gradient, two of orientation, residual, brightness.
 _IMPORTANCE = np.array([1, 1, 1, 0.7, 0.6], np.float32)
 _SAMPLES_PER_CENTRE = 600
-_FAINT = 0.02  # of a sample's largest unit; fainter ones are left out of the fit, which keeps it sparse
+_FAINT = 0.03  # of a sample's largest unit; fainter ones are left out of the fit, which keeps it sparse
 _MOST_ENTRIES = 30_000_000  # liblinear holds 16 bytes for each
 
 
@@ -33,9 +33,7 @@ def cluster(points: Floats, count: int, seed: int) -> Floats:
 def place_centres(samples: Samples, count: int, seed: int) -> tuple[Floats, Floats]:
     """The gates' metric, and centres in it: fewer than `count` if the samples could not support them."""
     metric = _IMPORTANCE / np.maximum(samples.gates.std(axis=0), np.float32(0.05))
-    return metric, cluster(
-        samples.gates * metric, max(1, min(count, len(samples) // _SAMPLES_PER_CENTRE)), seed
-    )
+    return metric, cluster(samples.gates * metric, max(1, min(count, len(samples) // _SAMPLES_PER_CENTRE)), seed)
 
 
 @dataclass(frozen=True)

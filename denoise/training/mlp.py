@@ -23,9 +23,7 @@ def fit(samples: Samples, setting: Setting, seed: int) -> Network:
     inputs -= mean
     inputs = inputs @ transform
     targets = samples.targets / np.float32(samples.spread)
-    solver = solve(
-        inputs, targets, samples.weights, setting.hidden, setting.decay, samples.presentations, seed
-    )
+    solver = solve(inputs, targets, samples.weights, setting.hidden, setting.decay, samples.presentations, seed)
     return export(solver, mean, transform, samples.spread)
 
 
@@ -52,9 +50,7 @@ def solve(
     )
     for share, batch, step in _PHASES:
         epochs = int(np.clip(round(share * presentations / count), 1, _MOST_EPOCHS))
-        solver.set_params(
-            max_iter=epochs, batch_size=min(batch, max(1, count // 16)), learning_rate_init=step
-        )
+        solver.set_params(max_iter=epochs, batch_size=min(batch, max(1, count // 16)), learning_rate_init=step)
         solver.fit(inputs, targets, weights)
     return solver
 

@@ -54,12 +54,12 @@ def fit_book(samples: Samples, setting: Setting, seed: int) -> KernelExpansion:
 
 def solve_book(samples: Samples, setting: Setting) -> SVR:
     """The fitted scikit-learn model behind `fit_book`."""
-    kernel = {
+    kernels: dict[str, dict[str, object]] = {
         "gaussian": {"kernel": "rbf", "gamma": 0.5 / (setting.sigma or 1) ** 2},
         "polynomial": {"kernel": "poly", "gamma": 1.0, "coef0": 1.0, "degree": setting.degree},
         "sigmoid": {"kernel": "sigmoid", "gamma": setting.slope, "coef0": -1.0},
         "linear": {"kernel": "linear"},
-    }[str(setting.kernel)]
+    }
     # A polynomial kernel can take libsvm hours to converge on; its trial is scored on where it got to.
-    solver = SVR(C=setting.c, epsilon=setting.epsilon, max_iter=20 * len(samples), **kernel)
+    solver = SVR(C=setting.c, epsilon=setting.epsilon, max_iter=20 * len(samples), **kernels[str(setting.kernel)])
     return solver.fit(samples.patches, samples.targets)

@@ -108,9 +108,7 @@ def test_jpeg_keeps_metadata_and_quality_and_is_not_rotated(tmp_path, pixels, re
 
 @pytest.mark.parametrize("through", ["b.png", "b.tif", "b.webp"])
 def test_metadata_survives_conversion_there_and_back(tmp_path, pixels, rewrite, through):
-    Image.fromarray(pixels((16, 24, 3))).save(
-        tmp_path / "a.jpg", exif=camera_exif(), icc_profile=ICC, xmp=XMP
-    )
+    Image.fromarray(pixels((16, 24, 3))).save(tmp_path / "a.jpg", exif=camera_exif(), icc_profile=ICC, xmp=XMP)
     output, _ = rewrite(rewrite(tmp_path / "a.jpg", through)[0], "c.jpg")
     with Image.open(output) as after:
         exif = after.getexif()

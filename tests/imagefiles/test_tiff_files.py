@@ -78,9 +78,7 @@ def test_imagej_keeps_axes_and_pixel_size(tmp_path, pixels, rewrite, storage, dt
 def test_ome_keeps_every_series_and_rebuilds_pyramids(tmp_path, pixels, rewrite, layouts, compression, dtype):
     path, first, second = tmp_path / "a.ome.tif", pixels((2, 16, 16), "uint16"), pixels((5, 6, 7))
     with tifffile.TiffWriter(path) as writer:
-        writer.write(
-            first, subifds=1, compression=compression, metadata={"axes": "CYX", "PhysicalSizeX": 0.25}
-        )
+        writer.write(first, subifds=1, compression=compression, metadata={"axes": "CYX", "PhysicalSizeX": 0.25})
         writer.write(first[:, ::2, ::2], subfiletype=1, compression=compression)
         writer.write(second, compression=compression, metadata={"axes": "ZYX"})
     output, _ = rewrite(path, dtype=dtype)
@@ -194,9 +192,7 @@ def test_a_thumbnail_is_not_a_series(tmp_path, pixels, rewrite, layouts):
 
 
 def test_raw_data_named_tif_is_refused(tmp_path, layouts):
-    tifffile.imwrite(
-        tmp_path / "a.tif", np.zeros((4, 4), "u1"), extratags=[(50706, "B", 4, (1, 4, 0, 0), True)]
-    )
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((4, 4), "u1"), extratags=[(50706, "B", 4, (1, 4, 0, 0), True)])
     with pytest.raises(DenoiseError, match="raw"):
         layouts(tmp_path / "a.tif")
 

@@ -1,0 +1,62 @@
+"""The compiled loops, against plain library calls."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+from skimage.transform import resize
+
+from denoise import compiled, planes
+from denoise.features import guides
+from denoise.noise.impulses import excess
+from denoise.noise.profile import KNOTS, along
+
+sides = st.integers(1, 40)
+
+
+def random(*shape):
+    return np.random.default_rng(shape).random(shape, np.float32)
+
+
+@given(sides, sides)
+def test_smoothing_and_padding_mirror_the_border(height, width):
+    plane, taps = random(height, width), planes.window(1, 2, 3, 4, 3, 2, 1)
+    expected = ndimage.convolve1d(ndimage.convolve1d(plane, taps, 0), taps, 1)
+    np.testing.assert_allclose(planes.smooth(plane, taps), expected, atol=1e-6)
+    np.testing.assert_array_equal(planes.pad(plane, 5), np.pad(plane, 5, "symmetric"))
+
+
+@given(sides, sides)
+def test_shrinking_averages_and_enlarging_is_bilinear(height, width):
+    plane = random(height, width)
+    even = np.pad(plane, ((0, height % 2), (0, width % 2)), "edge")
+    small = planes.shrink(plane[None])
+    np.testing.assert_allclose(small[0], even.reshape(len(even) // 2, 2, -1, 2).mean(axis=(1, 3)), atol=1e-6)
+    expected = resize(small[0], even.shape, order=1, mode="edge")[:height, :width]
+    np.testing.assert_allclose(planes.enlarge(small, height, width)[0], expected, atol=1e-6)
+
+
+@given(st.integers(2, 30), st.integers(2, 30), st.integers(0, 3))
+def test_excess_is_measured_from_the_ranked_neighbours(height, width, trim):
+    plane, ring = random(height, width), [[1, 1, 1], [1, 0, 1], [1, 1, 1]]
+    low, high = (ndimage.rank_filter(plane, rank, footprint=ring, mode="mirror") for rank in (trim, 7 - trim))
+    margin = 0.1 * (high - low)
+    np.testing.assert_allclose(excess(plane, trim, 0.1), plane - plane.clip(low - margin, high + margin), atol=1e-6)
+
+
+def test_vector_arithmetic_is_accurate():
+    for x in np.geomspace(1e-4, 39, 200, dtype=np.float32):
+        assert abs(compiled.exp(-x) / np.exp(-float(x)) - 1) < 1e-5
+        assert abs(compiled.log(x) - np.log(float(x))) < 3e-6
+
+
+def test_curves_interpolate_in_the_root_of_brightness():
+    curve, brightness = random(len(KNOTS)), random(9, 50) * 1.4 - 0.2
+    expected = np.interp(np.sqrt(brightness.clip(0)), np.sqrt(KNOTS), curve)
+    np.testing.assert_allclose(along(curve, brightness), expected, atol=1e-5)
+
+
+def test_block_transforms_give_back_a_picture_without_noise():
+    plane = random(37, 45)
+    for suggestion in guides.guides(plane, plane, np.full_like(plane, 1e-5)):
+        assert np.abs(suggestion).max() < 1e-3

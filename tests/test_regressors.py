@@ -1,0 +1,98 @@
+"""Exported arrays predict what scikit-learn's own models do."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics.pairwise import rbf_kernel
+
+from denoise import training
+from denoise.training import basis, mlp, rbf, svr
+from denoise.training.samples import Samples, Setting
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+SETTINGS = [
+    Setting("svr", "gaussian", 0.7, epsilon=0.05, c=0.1, centres=8),
+    Setting("rbf", "gaussian", 0.7, centres=8),
+    Setting("mlp", hidden=(32, 16), decay=0.001),
+]
+
+
+def gated(count=6000, seed=0):
+    """The first gate decides which of two features is the answer, which no linear filter can follow."""
+    rng = np.random.default_rng(seed)
+    patches, gates = (rng.standard_normal((count, n), np.float32) for n in (6, 5))
+    gates[:, 1:] = 0
+    share = 1 / (1 + np.exp(-3 * gates[:, 0]))
+    targets = share * patches[:, 0] - (1 - share) * patches[:, 1]
+    return Samples(patches, gates, targets, rng.uniform(0.5, 2, count).astype(np.float32), 300_000)
+
+
+def raw(count=600):
+    patches = np.random.default_rng(0).random((count, 25), np.float32)
+    return Samples(patches, patches[:, :0], np.median(patches, axis=1), np.ones(count, np.float32))
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=lambda setting: setting.method)
+def test_every_method_learns_what_a_linear_filter_cannot(setting):
+    fresh = gated(seed=1)
+    regressor = training.fit(gated(), setting, 0)
+    linear = training.fit(gated(), Setting("svr", "linear", epsilon=0.05, c=0.1), 0)
+    error, linear_error = (np.mean((fresh.predictions(r) - fresh.targets) ** 2) for r in (regressor, linear))
+    assert error < linear_error / 10
+    assert regressor.accepts(6, 5)
+    assert not regressor.accepts(7, 5)
+
+
+@pytest.mark.parametrize("method", ["svr", "rbf"])
+def test_gated_regressor_equals_the_linear_solver(method, monkeypatch):
+    monkeypatch.setattr(basis, "_FAINT", 0)  # the design matrix is exact only with every unit in it
+    samples = gated()
+    features = basis.Basis.build(samples, *basis.place_centres(samples, 8, 0), 0.7)
+    arguments = (features, samples, samples.targets)
+    solver = svr.solve(*arguments, SETTINGS[0]) if method == "svr" else rbf.solve(*arguments)
+    exported = samples.predictions(features.regressor(solver.coef_))
+    np.testing.assert_allclose(exported, solver.predict(features.design), atol=2e-4)
+
+
+def test_epsilon_makes_a_tube():
+    samples = gated()
+    wide = training.fit(samples, Setting("svr", "gaussian", 0.7, epsilon=50, c=0.1, centres=8), 0)
+    assert not samples.predictions(wide).any()
+
+
+def test_network_equals_mlp_regressor():
+    samples = gated(2000)
+    inputs = np.hstack([samples.patches, samples.gates])
+    mean, transform = mlp.whitening(inputs, 6)
+    solver = mlp.solve((inputs - mean) @ transform, samples.targets, samples.weights, (16, 8), 0.01, 10_000, 0)
+    exported = samples.predictions(mlp.export(solver, mean, transform, 3.0))
+    np.testing.assert_allclose(exported, 3 * solver.predict((inputs - mean) @ transform), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        {"kernel": "gaussian", "sigma": 0.3},
+        {"kernel": "gaussian", "sigma": 1.0},
+        {"kernel": "gaussian", "sigma": 100.0},
+        {"kernel": "polynomial", "degree": 3},
+        {"kernel": "sigmoid", "slope": 0.02},
+        {"kernel": "linear"},
+    ],
+    ids=str,
+)
+def test_blocked_kernels_equal_libsvm(kernel):
+    samples, setting = raw(), Setting("svr", epsilon=0.005, c=1.0, **kernel)
+    exported = svr.fit_book(samples, setting, 0)
+    assert exported.size > 256  # more than one block
+    expected = svr.solve_book(samples, setting).predict(samples.patches)
+    np.testing.assert_allclose(samples.predictions(exported), expected, atol=5e-4)
+
+
+def test_book_rbf_equals_ridge_on_gaussian_units():
+    samples = raw()
+    exported = rbf.fit_book(samples, Setting("rbf", "gaussian", 1.5, centres=20), 0)
+    units = rbf_kernel(samples.patches.astype(float), exported.centres.astype(float), gamma=0.5 / 1.5**2)
+    expected = RidgeCV(np.logspace(-6, 2, 9)).fit(units, samples.targets).predict(units)
+    np.testing.assert_allclose(samples.predictions(exported), expected, atol=1e-4)
