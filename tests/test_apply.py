@@ -75,7 +75,7 @@ def test_any_tile_size_gives_the_same_result(grey_model, height, width, tile):
 def test_shipped_cascades_reach_no_further_than_declared():
     cascades = [read(path, Cascade) for path in MODELS.glob("*-*.npz")]
     assert len(cascades) == 8
-    assert max(cascade.reach for cascade in cascades) <= shipped.FARTHEST_REACH
+    assert all(cascade.reach <= shipped.reach(cascade.colour) for cascade in cascades)
     assert sum(path.stat().st_size for path in MODELS.iterdir()) < 5_000_000
 
 

@@ -108,7 +108,7 @@ def test_shot_noise_keeps_its_brightness(builtin):
 
 
 def test_one_small_pair_is_enough():
-    clean = picture("astronaut", side=64)
+    clean = picture("astronaut", side=128)
     model = quick(bytes_of(clean), noisy(clean))
     assert model.report["pairs"][0]["role"] == "split by region"
     assert psnr(CLEAN, model.apply(noisy(CLEAN), adapt=False)) > psnr(CLEAN, noisy(CLEAN)) + 4

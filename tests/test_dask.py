@@ -33,7 +33,9 @@ def test_other_layouts_equal_the_array_in_memory(builtin):
     stack = np.array([[noisy(picture(), level, t) for level in (5, 30)] for t in range(3)])
     rgba = np.dstack([noisy(picture(colour=True)), PLANE[:192, :192]])
     for array, axes in ((stack, "TCYX"), (stack.transpose(3, 1, 2, 0), "XCYT"), (rgba, None)):
-        result = builtin.apply(da.from_array(array, (2, 50, 1, 100)[: array.ndim]), axes=axes, dtype="uint16")
+        result = builtin.apply(
+            da.from_array(array, [2 if n < 5 else 70 for n in array.shape]), axes=axes, dtype="uint16"
+        )
         expected = builtin.apply(array, axes=axes, dtype="uint16")
         assert result.dtype == np.uint16
         assert np.abs(result.compute().astype(int) - expected).max() <= 2

@@ -45,8 +45,7 @@ def test_every_method_learns_what_a_linear_filter_cannot(setting):
 
 
 @pytest.mark.parametrize("method", ["svr", "rbf"])
-def test_gated_regressor_equals_the_linear_solver(method, monkeypatch):
-    monkeypatch.setattr(basis, "_FAINT", 0)  # the design matrix is exact only with every unit in it
+def test_gated_regressor_equals_the_linear_solver(method):
     samples = gated()
     features = basis.Basis.build(samples, *basis.place_centres(samples, 8, 0), 0.7)
     arguments = (features, samples, samples.targets)

@@ -58,7 +58,8 @@ def test_text_and_line_art_are_not_impulses(builtin):
     drawing = np.asarray(page).astype(np.uint8) * 255
     for pixels in (drawing, 255 - drawing):
         assert np.abs(builtin.apply(pixels).astype(int) - pixels).max() < 20
-    assert psnr(drawing, builtin.apply(noisy(drawing * 1.0, 8))) > psnr(drawing, noisy(drawing * 1.0, 8))
+    scan = 40 + 0.7 * drawing
+    assert psnr(scan, builtin.apply(noisy(scan, 8))) > psnr(scan, noisy(scan, 8)) + 2
 
 
 @pytest.mark.parametrize("width", [2, 3])

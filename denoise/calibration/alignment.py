@@ -1,10 +1,12 @@
 """How far one frame has drifted from another, and whether the two belong together."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.optimize import nnls
 from skimage.registration import phase_cross_correlation
 
 from denoise.compiled import Floats
@@ -36,13 +38,12 @@ def find_shift(anchor: NDArray[Any], frame: NDArray[Any]) -> Shift:
     # Whitening the spectrum, as plain phase correlation does, would hand the peak to the noise.
     shift: Shift = phase_cross_correlation(second, first, upsample_factor=20, normalization=None)[0].astype(float)
     whole = np.rint(shift).astype(int)
-    peak, still = np.vdot(first, np.roll(second, -whole, (0, 1))), np.vdot(first, second)
+    peak = np.vdot(first, np.roll(second, -whole, (0, 1)))
     chance = 5 / np.sqrt(first.size)  # the spread of the correlation of unrelated detail
     if peak < 5 * chance or (np.abs(whole) > np.array(first.shape) / 3).any():
         return np.zeros(2)
-    if np.abs(whole).max() > 1 and peak < 1.05 * still:
-        return np.zeros(2)  # a repeating pattern
-    return np.where(np.abs(shift - whole) < max(_NEGLIGIBLE, chance / peak), whole, shift) + 0.0
+    uncertainty = 3 * chance * np.sqrt(max(0, 1 - peak**2)) / peak
+    return np.where(np.abs(shift - whole) < max(_NEGLIGIBLE, uncertainty), whole, shift) + 0.0
 
 
 def _detailed_window(frame: NDArray[Any]) -> tuple[slice, slice]:
@@ -101,7 +102,7 @@ def check_belonging(noisy: NDArray[Any], reference: NDArray[Any], unit: float, t
         raise DenoiseError(f"{title} seem to be swapped: the clean image is the noisier. Give CLEAN first")
 
 
-def displaced(frame: NDArray[Any], box: tuple[slice, slice], shift: Shift) -> NDArray[np.float64]:
+def displaced(frame: NDArray[Any], box: tuple[slice, ...], shift: Shift) -> NDArray[np.float64]:
     """The frame's pixels at `box` plus `shift`, by a spline if that is not a whole number of pixels."""
     whole = np.rint(shift).astype(int)
     margin = _SPLINE_MARGIN if np.abs(shift - whole).max() > 0.01 else 0
@@ -114,3 +115,25 @@ def displaced(frame: NDArray[Any], box: tuple[slice, slice], shift: Shift) -> ND
         channels = [ndimage.shift(c, whole - shift, order=5, mode="mirror") for c in pixels.transpose(2, 0, 1)]
         pixels = np.stack(channels, axis=2)
     return pixels[before[0] : before[0] + sizes[0], before[1] : before[1] + sizes[1]]
+
+
+def resharpened(
+    references: Sequence[NDArray[np.float64]], noisy: Sequence[NDArray[np.float64]]
+) -> list[NDArray[np.float64]]:
+    """Give resampled (H, W, C) references back the finest detail, as far as their noisy images show it.
+
+    Otherwise a model would learn that detail as noise. Six numbers are too few to let any noise in.
+    """
+
+    def differences(pixels: NDArray[np.float64]) -> NDArray[np.float64]:
+        kernels = [np.poly([1] * order) * (-1) ** (order // 2) / 2**order for order in (2, 4, 8)]
+        return np.stack([ndimage.convolve1d(pixels, kernel, axis) for axis in (0, 1) for kernel in kernels], axis=-1)
+
+    gram, moments = np.zeros((6, 6)), np.zeros(6)
+    for reference, observed in zip(references, noisy, strict=True):
+        terms = differences(reference).reshape(-1, 6)
+        gram, moments = gram + terms.T @ terms, moments + terms.T @ (observed - reference).ravel()
+    # A reference's own noise, or impulses, would ask for a blur. That is never given.
+    root = np.linalg.cholesky(gram + (1e-6 * np.trace(gram) + 1e-300) * np.eye(6))
+    weights = nnls(root.T, np.linalg.solve(root, moments))[0]
+    return [reference + differences(reference) @ weights for reference in references]

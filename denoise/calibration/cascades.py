@@ -8,7 +8,7 @@ import numpy as np
 
 from denoise import training
 from denoise.compiled import Floats
-from denoise.features.canvas import Canvas
+from denoise.features.canvas import Canvas, local_means
 from denoise.features.inputs import Inputs, Step
 from denoise.model.cascade import Stage
 from denoise.noise.profile import KNOTS, Noise, along
@@ -19,6 +19,7 @@ from denoise.training.samples import Samples, Setting
 
 _LUMA_PASSES = {False: 3, True: 2}  # at full size, for grey and for colour
 _GUIDED_PASSES = 3
+_CHANCE_DRIFT = 0.06  # twice the share of the coarsest scale's variance that local means keep of white noise
 
 
 @dataclass(frozen=True)
@@ -114,9 +115,14 @@ class Trainer:
 
 
 def _expected(example: Example) -> Floats:
-    """The mean that noisy pixels have. Stages aim at it, and the clipping's bias comes off at the end."""
-    bias = example.noise.bias
-    if not bias.any():
-        return example.clean
-    by_clean = np.interp(KNOTS, np.maximum.accumulate(KNOTS - bias), bias).astype(np.float32)
-    return np.stack([plane + along(by_clean, plane) for plane in example.clean])
+    """What stages aim at: the mean that noisy pixels have. The clipping's bias comes off only at the end."""
+    bias, expected = example.noise.bias, example.clean
+    if bias.any():
+        by_clean = np.interp(KNOTS, np.maximum.accumulate(KNOTS - bias), bias).astype(np.float32)
+        expected = np.stack([plane + along(by_clean, plane) for plane in expected])
+    if example.noise.impulses.share:
+        return expected
+    # The result gets the noisy picture's local means, so light that differs between a pair is nothing to learn.
+    drift = local_means(example.noisy - expected)
+    by_chance = np.square(example.noise.levels[-1]).mean(axis=1).sum() * _CHANCE_DRIFT
+    return expected + drift * np.float32(max(0, 1 - by_chance / (np.mean(drift * drift) + 1e-20)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle, islice, product
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,6 @@ from denoise.noise.profile import Noise, to_brightness, value_range
 from denoise.noise.sample import is_constant
 
 _LEAST_PIXELS = 400
-_LEVEL_JITTER = 0.15
-_DIRECTIONAL = 0.04  # a difference in correlation between two directions
 
 
 @dataclass(frozen=True)
@@ -34,24 +31,6 @@ class ChannelData:
     correlation: NDArray[np.float64]
     mosaics: list[NDArray[Any]]
 
-    def augmented(self, values: int) -> list[Example]:
-        """The training examples in the orientations that the noise allows, up to about so many values.
-
-        Each is told a slightly wrong noise level, so that the filter does not depend on an exact one.
-        """
-        rows, columns, falling, rising = self.correlation
-        transposes = (False, True) if np.abs(rows - columns).max() < _DIRECTIONAL else (False,)
-        mirrors = (1, -1) if np.abs(falling - rising).max() < _DIRECTIONAL else (1,)
-        ways = list(product((1, -1), transposes, mirrors))
-        copies = int(np.clip(round(values / sum(example.clean.size for example in self.training)), 1, len(ways)))
-        turns, rng = cycle(ways), np.random.default_rng(0)
-
-        def variant(example: Example, way: tuple[int, bool, int]) -> Example:
-            levels = self.noise.levels * np.float32(np.exp(rng.uniform(-_LEVEL_JITTER, _LEVEL_JITTER)))
-            return Example(_turn(example.clean, *way), _turn(example.noisy, *way), replace(self.noise, levels=levels))
-
-        return [variant(example, way) for example in self.training for way in islice(turns, copies)]
-
     def familiar(self) -> Floats:
         """`Channel.familiar`."""
         ratios = [np.zeros(2, np.float32)]
@@ -59,11 +38,6 @@ class ChannelData:
             if min(sample.shape[:2]) >= SMALLEST and not is_constant(sample):
                 ratios.append(matching.mismatch(builtin.measure(sample), self.noise, matching.scene_values(sample)))
         return np.stack([np.min(ratios, axis=0), np.max(ratios, axis=0)])
-
-
-def _turn(planes: Floats, half_turn: int, transpose: bool, mirror: int) -> Floats:
-    planes = planes.transpose(0, 2, 1) if transpose else planes
-    return np.ascontiguousarray(planes[:, ::half_turn, :: half_turn * mirror])
 
 
 def split_channels(gathered: Gathered, book_scale: float | None) -> list[ChannelData | None]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.calibration import exposure
-from denoise.calibration.alignment import Shift, check_belonging, displaced, find_shift
+from denoise.calibration.alignment import Shift, check_belonging, displaced, find_shift, resharpened
 from denoise.calibration.exposure import Exposure, Values
 from denoise.errors import DenoiseError
 from denoise.noise.sample import is_constant, mosaic
@@ -51,27 +51,29 @@ class Cut:
 def cut(frames: Sequence[NDArray[Any]], cutting: Cutting, title: str, burst: bool) -> Cut:
     """Check a pair (noisy, clean) or a burst, and crop it. Each frame of a burst is set against the others."""
     shifts, boxes = _align(frames, title, burst)
-    cells = _cells(frames[0][boxes[0]].shape, cutting)
-    crops: list[Crop] = []
-    matched = [Exposure()]
+    cells, largest = _cells(frames[0][boxes[0]].shape, cutting), max(shifts, key=np.linalg.norm)
     if not cells:
-        return Cut(crops, max(shifts, key=np.linalg.norm), matched[0])
+        return Cut([], largest, Exposure())
     samples = [np.atleast_3d(mosaic(f[box])).astype(np.float64) for f, box in zip(frames, boxes, strict=True)]
     # The mean of frames with impulses is biased; their median is not.
     combine = np.median if burst and exposure.has_impulses(np.nan_to_num(samples[0][..., 0])) else np.mean
+    crops: list[Crop] = []
     for own in range(len(frames) if burst else 1):
         others = [k for k in range(len(frames)) if k != own]
         unit = _unit(frames[own], frames[others[0]])
         sample = unit * combine([samples[k] for k in others], axis=0)
         matched = [exposure.match(*_finite(sample[..., c], samples[own][..., c])) for c in range(sample.shape[2])]
-        for cell, held_out in cells:
-            rows, columns = (slice(b.start + c.start, b.start + c.stop) for b, c in zip(boxes[own], cell, strict=True))
-            noisy = np.atleast_3d(frames[own][rows, columns]).astype(np.float64)
-            aligned = [displaced(frames[k], (rows, columns), shifts[k] - shifts[own]) for k in others]
-            clean, noisy = _finite(unit * combine(aligned, axis=0), noisy)
-            channels = [fitted.apply(clean[..., c], noisy[..., c]) for c, fitted in enumerate(matched)]
-            crops.append(Crop(np.stack(channels, axis=2), noisy, held_out))
-    return Cut(crops, max(shifts, key=np.linalg.norm), matched[len(matched) // 2])
+        cleans, observed = [], []
+        for cell, _ in cells:
+            box = tuple(slice(b.start + c.start, b.start + c.stop) for b, c in zip(boxes[own], cell, strict=True))
+            aligned = [displaced(frames[k], box, shifts[k] - shifts[own]) for k in others]
+            clean, noisy = _finite(unit * combine(aligned, axis=0), np.atleast_3d(frames[own][box]).astype(np.float64))
+            cleans.append(np.dstack([fitted.apply(clean[..., c], noisy[..., c]) for c, fitted in enumerate(matched)]))
+            observed.append(noisy)
+        if not burst and (largest % 1).any():
+            cleans = resharpened(cleans, observed)
+        crops += map(Crop, cleans, observed, [held_out for _, held_out in cells])
+    return Cut(crops, largest, matched[len(matched) // 2])
 
 
 def _align(frames: Sequence[NDArray[Any]], title: str, burst: bool) -> tuple[list[Shift], list[tuple[slice, ...]]]:

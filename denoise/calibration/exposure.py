@@ -13,6 +13,8 @@ from denoise.noise.profile import to_brightness, value_range
 Values = NDArray[np.float64]
 
 _BINS = 16
+_CURVE_POINTS = 32
+_UNCHANGED = (1.0, 0.0, False)
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]]) / 8
 
 
@@ -58,12 +60,13 @@ def match(reference: Values, noisy: Values) -> Exposure:
         unclipped = _clipped_share(y) + _clipped_share(x) * (np.ptp(x, axis=1) > 0) < 0.03
         if np.count_nonzero(unclipped) >= 4:
             x, y = x[unclipped], y[unclipped]
-        elif _fit(x, y, robust=True) == Exposure():
+        elif _fit(x, y, robust=True) == _UNCHANGED:
             return Exposure()
-    fitted = _fit(x, y, robust)
+    gain, offset, bent = _fit(x, y, robust)
     top = float(reference.max())
-    blown = np.mean(reference == top) > 0.001 and fitted.gain < 0.97
-    return Exposure(fitted.gain, fitted.offset, fitted.bend, top if blown else np.inf)
+    blown = np.mean(reference == top) > 0.001 and gain < 0.97
+    bend = _bend(reference.ravel(), noisy.ravel(), gain, offset, robust) if bent else None
+    return Exposure(gain, offset, bend, top if blown else np.inf)
 
 
 def _clipped_share(bins: Values) -> Values:
@@ -71,31 +74,35 @@ def _clipped_share(bins: Values) -> Values:
     return share
 
 
-def _fit(x: Values, y: Values, robust: bool) -> Exposure:
-    """A line through the bins' centres, (bins, pixels), bent only if they clearly lie off it."""
+def _fit(x: Values, y: Values, robust: bool) -> tuple[float, float, bool]:
+    """The gain and offset of a line through the centres of (bins, pixels), and whether they clearly lie off it."""
     centre = np.median if robust else np.mean
     # Correlated noise makes a mean less certain than its count suggests, hence the 2.
     errors = (y - x).std(axis=1) * (3 if robust else 2) / np.sqrt(x.shape[1]) + 1e-9 * np.ptp(y)
     if np.mean(np.square(centre(y - x, axis=1) / errors)) < 1.5:
-        return Exposure()
-    tones, gain, offset = centre(x, axis=1), 1.0, 0.0
+        return _UNCHANGED
+    tones, gain = centre(x, axis=1), 1.0
     for _ in range(4 if robust else 2):
         residual = y - gain * x
         errors = 2 * residual.std(axis=1) / np.sqrt(x.shape[1])
         weights = (errors + errors.mean() + 1e-9 * np.ptp(y)) ** -2
-        left, lever = centre(residual, axis=1), tones - np.average(tones, weights=weights)
+        lever = tones - np.average(tones, weights=weights)
         # One flat tone cannot tell a gain from an offset.
-        if np.ptp(tones) > 3 * _scatter(x):
-            gain += float(weights @ (lever * left) / (weights @ lever**2))
-        left = centre(y - gain * x, axis=1)
-        offset = float(np.average(left, weights=weights))
-    bend = left - offset
-    if np.sqrt(np.mean(bend**2)) < max(2 * errors.mean(), 0.004 * abs(gain) * np.ptp(tones)):
-        return Exposure(gain, offset)
-    rising = np.argsort(tones)
-    line = gain * tones[rising] + offset
-    return Exposure(gain, offset, (tones[rising], np.maximum.accumulate(line + bend[rising]) - line))
+        if np.ptp(tones) > 3 * np.median(x.std(axis=1)) + 1e-12 * np.abs(tones).max():
+            gain += float(weights @ (lever * centre(residual, axis=1)) / (weights @ lever**2))
+    left = centre(y - gain * x, axis=1)
+    offset = float(np.average(left, weights=weights))
+    misfit = np.sqrt(np.mean((left - offset) ** 2))
+    return gain, offset, bool(misfit > max(2 * errors.mean(), 0.004 * abs(gain) * np.ptp(tones)))
 
 
-def _scatter(bins: Values) -> float:
-    return float(np.median(bins.std(axis=1))) + 1e-12 * float(np.abs(bins).max())
+def _bend(reference: Values, noisy: Values, gain: float, offset: float, robust: bool) -> tuple[Values, Values]:
+    """How far a rising curve lies from the line, over all tones. Clipping does not move a median."""
+    band = np.digitize(reference, np.linspace(reference.min(), reference.max(), _CURVE_POINTS + 1)[1:-1])
+    clipped, left = (noisy == noisy.min()) | (noisy == noisy.max()), noisy - gain * reference - offset
+    counts, points = np.bincount(band), []
+    for member in (band == index for index in np.flatnonzero(counts >= min(40, counts.max()))):
+        centre = np.median if robust or clipped[member].mean() > 0.03 else np.mean
+        points.append((centre(reference[member]), centre(left[member])))
+    tones, bend = np.transpose(points)
+    return tones, np.maximum.accumulate(gain * tones + bend) - gain * tones

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from denoise import training
+from denoise.calibration.augmenting import augmented
 from denoise.calibration.cascades import (
     Budget,
     Example,
@@ -35,9 +36,9 @@ _FINAL = {
     "mlp": Budget(500_000, 3_600_000, pixels=3_000_000),
 }
 _GUIDED = {
-    "svr": Budget(150_000),
+    "svr": Budget(150_000, pixels=1_500_000),
     "rbf": Budget(80_000),
-    "mlp": Budget(1_500_000, 15_000_000, pixels=3_000_000),
+    "mlp": Budget(2_000_000, 24_000_000, pixels=4_000_000),
 }
 _BOOK = {"svr": Budget(8_000), "rbf": Budget(30_000), "mlp": Budget(100_000, 2_000_000)}
 
@@ -110,7 +111,8 @@ class Fitter:
 
     def _trainer(self, budget: Budget, base: Trial | None) -> Trainer:
         """A trainer that has been through the base's stages, if there is one."""
-        trainer = Trainer(self.data.augmented(budget.pixels * (1 + self._colour)), self.options.seed)
+        examples = augmented(self.data, budget.pixels * (1 + self._colour), new_scenes=base is not None)
+        trainer = Trainer(examples, self.options.seed)
         for stage in base.fitted.stages if base else ():
             trainer.add(stage)
         return trainer

@@ -16,7 +16,7 @@ from denoise.noise.sample import is_grey, mosaic
 from denoise.parallel import spread
 from denoise.series import Series
 
-_PIXELS = 1_600_000  # of each channel
+_PIXELS = 2_400_000  # of each channel
 _MOST_SCENES = 96  # of each channel
 _MANY_SOURCES = 8  # from here on, whole images are held out
 _MOST_MOSAICS = 32

@@ -12,7 +12,7 @@ from denoise.training.samples import Samples, Setting
 Axes = dict[str, Sequence[Any]]
 
 _GIVEN = ("sigma", "epsilon", "c", "hidden", "centres")
-SVR = Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.004, centres=16)
+SVR = Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.003, centres=16)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _rounded(value: float) -> float:
 def _spaces(method: str, options: Options, samples: Samples, guided: bool) -> list[tuple[Setting, Axes]]:
     """Where each search starts, and the values that it tries unless the user gave others."""
     if method == "mlp":
-        sizes = [(96, 64), (128, 96)] if guided else [(48, 24), (32, 16), (64, 32)]
+        sizes = [(64, 48), (48, 32)] if guided else [(48, 24), (32, 16), (64, 32)]
         return [(Setting("mlp", hidden=sizes[0], decay=0.01), {"hidden": sizes, "decay": (0.001, 0.01, 0.1)})]
     if method == "rbf":
         count, width = rbf.starting_point(samples, options.seed)

@@ -66,27 +66,25 @@ class Canvas:
 
     def result(self, keep: Box) -> Floats:
         """The grey or RGB brightnesses of `keep`, from a full-size estimate. This uses the canvas up."""
-        # With dense impulses filled in, the noisy means are biased, and the regressors have undone that.
+        # A filter that adapts to its input treats the two tails of skewed noise differently, which would
+        # darken shot noise, so the noisy means are restored. Under dense impulses those are biased instead.
         if self.marks is None:
             self.move_to(0, keep, MEAN_REACH)
-            self._restore_means()
+            self.estimate += local_means(self._noisy_here - self.estimate)
         planes = from_opponent(np.ascontiguousarray(self.estimate[:, *relative(keep, self.box)]))
         if self.noise.bias.any():
             for plane in planes:
                 plane -= along(self.noise.bias, plane)
         return planes
 
-    def _restore_means(self) -> None:
-        """Give the estimate the local means of the noisy picture.
 
-        A filter that adapts to its input treats the two tails of skewed noise differently, which
-        would darken shot noise. The correction is too smooth to bring noise back.
-        """
-        lost = pyramid(self._noisy_here - self.estimate, BLOCK.bit_length())
-        correction = np.stack([smooth(plane, BINOMIAL_3) for plane in lost.pop()])
-        for finer in reversed(lost):
-            correction = enlarge(correction, finer.shape[1], finer.shape[2])
-        self.estimate += correction
+def local_means(planes: Floats) -> Floats:
+    """Smooth means of (C, H, W) planes, reaching `MEAN_REACH` pixels: too smooth to hold any grain."""
+    levels = pyramid(planes, BLOCK.bit_length())
+    means = np.stack([smooth(plane, BINOMIAL_3) for plane in levels.pop()])
+    for finer in reversed(levels):
+        means = enlarge(means, finer.shape[1], finer.shape[2])
+    return means
 
 
 def relative(inner: Box, outer: Box) -> Box:

@@ -8,21 +8,25 @@ import numpy as np
 from denoise.compiled import ONE, ZERO, Floats, compiled
 from denoise.planes import cosine_basis, pad
 
-GUIDES = 8
+GUIDES = 6
 REACH = 16
 GRID = 4  # regions must start at multiples of this, or their transform blocks would differ
 
-_SEARCH, _COMPARED = 10, 3  # radii: of the area searched for similar patches, and of those patches
-_STRICT, _LENIENT = (np.float32(1 / (4 * h * h * (2 * _COMPARED + 1) ** 2)) for h in (0.25, 0.5))
+_SEARCH, _PATCH_HEIGHT, _PATCH_WIDTH = 11, 8, 7
+_MARGIN = _SEARCH + _PATCH_HEIGHT // 2
+_STRICT, _LENIENT = (np.float32(1 / (4 * h * h * _PATCH_HEIGHT * _PATCH_WIDTH)) for h in (0.25, 0.5))
+_DETAIL = np.float32(0.14)
 _THRESHOLD = np.float32(7)  # a squared coefficient of this many squared levels is half kept
 
 
 def guides(noisy: Floats, estimate: Floats, level: Floats) -> list[Floats]:
     """`GUIDES` planes, each a suggested correction to the estimate."""
-    margin = _SEARCH + _COMPARED
-    suggested = list(_similar_means(pad(noisy, margin), pad(estimate, margin), level))
-    for size, stride in ((4, 2), (8, 2), (16, GRID)):
-        padded = pad(noisy, size), pad(estimate, size), pad(level, size)
+    # The estimate has lost faint detail, and steered by it alone the filters would never bring that back.
+    pilot = estimate + _DETAIL * (noisy - estimate)
+    means = _similar_means(pad(noisy, _MARGIN), pad(pilot, _MARGIN), level)
+    suggested = list(means[:, : len(level)] - estimate)
+    for size, stride in ((8, 2), (16, GRID)):
+        padded = pad(noisy, size), pad(pilot, size), pad(level, size)
         filtered = _shrink_blocks(*padded, cosine_basis(size), np.kaiser(size, 2).astype(np.float32), stride)
         suggested += list(filtered[:, size:-size, size:-size] - estimate)
     return suggested
@@ -30,32 +34,35 @@ def guides(noisy: Floats, estimate: Floats, level: Floats) -> list[Floats]:
 
 @compiled
 def _similar_means(noisy: Floats, estimate: Floats, level: Floats) -> Floats:
-    """Non-local means of the noisy pixels, strict and lenient, with patches compared in the estimate."""
+    """Non-local means of the noisy pixels, strict and lenient, with patches compared in the estimate.
+
+    Two rows share each comparison, which nearly halves the work.
+    """
     height, width = level.shape
-    margin, side = _SEARCH + _COMPARED, 2 * _COMPARED + 1
-    means = np.empty((2, height, width), np.float32)
-    columns, distance = np.empty(width + side - 1, np.float32), np.empty(width, np.float32)
-    for y in range(height):
-        scale, centre = ONE / (level[y] * level[y]), estimate[y + margin, margin:]
-        sums, weights = np.zeros((2, width), np.float32), np.ones((2, width), np.float32)
-        for dy in range(2 * _SEARCH + 1):
-            for dx in range(2 * _SEARCH + 1):
-                if dy == _SEARCH and dx == _SEARCH:
+    means = np.empty((2, height + 1, width), np.float32)
+    columns = np.empty(width + _PATCH_WIDTH - 1, np.float32)
+    strict, lenient = np.empty(width, np.float32), np.empty(width, np.float32)
+    for y in range(0, height, 2):
+        scale = ONE / (level[y] * level[y])
+        sums, weights = np.zeros((2, 2, width), np.float32), np.ones((2, width), np.float32)
+        for dy in range(-_SEARCH, _SEARCH + 1):
+            for dx in range(-_SEARCH, _SEARCH + 1):
+                if dy == 0 and dx == 0:
                     continue
-                _compare_columns(estimate[y + _SEARCH :], estimate[y + dy :], _SEARCH, dx, columns)
-                for x in range(width):
-                    total = ZERO
-                    for k in range(2 * _COMPARED + 1):
-                        total += columns[x + k]
-                    distance[x] = total * scale[x]
-                other = noisy[y + dy + _COMPARED, dx + _COMPARED :]
-                for kind, sharpness in enumerate((_STRICT, _LENIENT)):
-                    total_of, weight_of = sums[kind], weights[kind]
+                top, left = y + _MARGIN - _PATCH_HEIGHT // 2 + 1, _MARGIN - _PATCH_WIDTH // 2
+                _compare_columns(estimate[top:], estimate[top + dy :], left, left + dx, columns)
+                _weigh(columns, scale, strict, lenient, weights)
+                for row in range(2):
+                    other = noisy[y + row + dy + _MARGIN, dx + _MARGIN :]
+                    strict_sum, lenient_sum = sums[0, row], sums[1, row]
                     for x in range(width):
-                        weight = max(ONE - distance[x] * sharpness, ZERO) ** 4
-                        total_of[x] += weight * (other[x] - centre[x])
-                        weight_of[x] += weight
-        means[:, y] = sums / weights
+                        strict_sum[x] += strict[x] * other[x]
+                        lenient_sum[x] += lenient[x] * other[x]
+        for kind in range(2):
+            for row in range(2):
+                # The estimate's own pixel takes part with a weight of 1.
+                centre = estimate[y + row + _MARGIN, _MARGIN : _MARGIN + width]
+                means[kind, y + row] = (sums[kind, row] + centre) / weights[kind]
     return means
 
 
@@ -64,11 +71,26 @@ def _compare_columns(here: Floats, there: Floats, here_x: int, there_x: int, col
     """Sum the squared differences down the first rows of two windows."""
     for x in range(len(columns)):
         total = ZERO
-        for k in range(2 * _COMPARED + 1):
+        for k in range(_PATCH_HEIGHT):
             # Unsigned indices spare the test for negative ones, which would stop vectorisation.
             difference = here[k, np.uintp(x + here_x)] - there[k, np.uintp(x + there_x)]
             total += difference * difference
         columns[x] = total
+
+
+@compiled
+def _weigh(columns: Floats, scale: Floats, strict: Floats, lenient: Floats, totals: Floats) -> None:
+    """Turn the columns' sums into each patch's two weights, and add those to their totals."""
+    strict_total, lenient_total = totals[0], totals[1]
+    for x in range(len(scale)):
+        distance = ZERO
+        for k in range(_PATCH_WIDTH):
+            distance += columns[x + k]
+        strict[x] = max(ONE - distance * scale[x] * _STRICT, ZERO) ** 4
+        lenient[x] = max(ONE - distance * scale[x] * _LENIENT, ZERO) ** 4
+    for x in range(len(scale)):
+        strict_total[x] += strict[x]
+        lenient_total[x] += lenient[x]
 
 
 @compiled

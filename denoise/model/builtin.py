@@ -13,8 +13,6 @@ from denoise.noise.profile import Noise
 from denoise.regressors import Network
 from denoise.shipped import MODELS
 
-FARTHEST_REACH = 170  # of any shipped cascade
-
 
 def family(noise: Noise) -> str:
     """The name of the shipped cascade that suits this noise."""
@@ -31,6 +29,12 @@ def cascade_for(noise: Noise) -> Cascade:
     """A shipped cascade, set up for this noise."""
     cascade: Cascade = _shipped(family(noise), Cascade)
     return replace(cascade, noise=noise)
+
+
+def reach(colour: bool) -> int:
+    """The furthest that a shipped cascade reaches. They all have the same steps, and impulses need less."""
+    cascade: Cascade = _shipped("colour-white" if colour else "grey-white", Cascade)
+    return cascade.reach
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from math import ceil
 from typing import Any
@@ -9,11 +10,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.delayed import delayed
-from dask.graph_manipulation import clone
 from numpy.typing import NDArray
 
 from denoise.features.canvas import BLOCK
-from denoise.model.builtin import FARTHEST_REACH
+from denoise.model import builtin
 from denoise.model.choosing import Request, choose, sampled_indices
 from denoise.model.device import Device
 from denoise.model.treatment import Treatment, whole_reach
@@ -36,13 +36,18 @@ def apply_lazily(
     series = array_series(array, axes)
     order = [k for k, axis in enumerate(axes) if axis not in "YXS"] + [axes.index(a) for a in "YXS" if a in axes]
     arranged = array.transpose(order) if "S" in axes else array.transpose(order)[..., None]
-    pictures = arranged[..., : 3 if series.colour else 1]
     dtype = series.dtype if request.dtype is None else request.dtype
-
-    treatments = _treatments(device, series, pictures, request, chosen, measure_now)
     filters = [channel.filter for channel in device.channels if channel] if device else []
-    reach = whole_reach(max([FARTHEST_REACH, *(known.reach for known in filters)]))
-    result = _overlapped(pictures, replace(series, read=np.empty), treatments, reach, dtype)
+    reach = whole_reach(max([builtin.reach(series.colour), *(known.reach for known in filters)]))
+    sizes = {k - 3: _chunk_sizes(arranged.shape[k - 3], arranged.chunksize[k - 3], reach) for k in (0, 1)}
+    pictures = arranged[..., : 3 if series.colour else 1].rechunk({**sizes, -1: -1})
+
+    described = replace(series, read=np.empty)  # workers need its shape, not the array behind it
+    measure = _Measurement(device, described, pictures if series.colour else pictures[..., 0], request, chosen)
+    if measure_now:
+        measure.treatments()
+    treatments = delayed(measure.treatments, pure=False)()
+    result = _overlapped(pictures, described, treatments, reach, dtype)
     if has_alpha(array.shape, axes):
         alpha = arranged[..., -1:].map_blocks(rescale_alpha, dtype, dtype=dtype)
         result = da.concatenate([result, alpha], axis=-1)
@@ -50,53 +55,41 @@ def apply_lazily(
     return result.transpose(np.argsort(order).tolist()).rechunk(array.chunks)
 
 
-def _treatments(
-    device: Device | None,
-    series: Series,
-    pictures: Any,
-    request: Request,
-    chosen: Callable[[Treatment], object],
-    measure_now: bool,
-) -> Any:
-    """A delayed list with each channel's treatment."""
-    described = replace(series, read=np.empty)  # workers need its shape, not the array behind it
-    # A separate copy of the graph, or every sampled chunk would stay in memory until all were measured.
-    source = clone(pictures if series.colour else pictures[..., 0])
-    mosaics = []
-    for channel in range(series.channels):
-        indices = sampled_indices(series, channel)
-        mosaics.append([mosaic(source[index], len(indices)) for index in indices])
+class _Measurement:
+    """One task that samples the array by a computation of its own.
 
-    def decide(samples: list[list[NDArray[Any]]]) -> list[Treatment]:
-        native = [[part.astype(described.dtype) for part in parts] for parts in samples]
-        treatments = [choose(device, described, c, parts, request) for c, parts in enumerate(native)]
-        for treatment in treatments:
-            chosen(treatment)
-        return treatments
+    If it shared the main graph's chunks, every one of them would stay in memory until it was done.
+    """
 
-    if measure_now:
-        return delayed(_Opaque(decide(da.compute(mosaics)[0])).get)()
-    return delayed(decide)(mosaics)
+    def __init__(
+        self,
+        device: Device | None,
+        series: Series,
+        planes: Any,
+        request: Request,
+        chosen: Callable[[Treatment], object],
+    ) -> None:
+        self._choose = partial(choose, device, series, request=request)
+        self._chosen, self._dtype = chosen, series.dtype
+        sampled = (sampled_indices(series, channel) for channel in range(series.channels))
+        self._mosaics = [[mosaic(planes[index], len(indices)) for index in indices] for indices in sampled]
+        self._treatments: list[Treatment] = []
 
-
-class _Opaque:
-    """Hides dataclasses from Dask, which would take them apart in search of tasks."""
-
-    def __init__(self, treatments: list[Treatment]) -> None:
-        self._treatments = treatments
-
-    def get(self) -> list[Treatment]:
+    def treatments(self) -> list[Treatment]:
+        """Each channel's treatment."""
+        if not self._treatments:
+            computed = [[part.astype(self._dtype) for part in parts] for parts in da.compute(*self._mosaics)]
+            self._treatments, self._mosaics = [self._choose(c, parts) for c, parts in enumerate(computed)], []
+            for treatment in self._treatments:
+                self._chosen(treatment)
         return self._treatments
 
 
 def _overlapped(pictures: Any, series: Series, treatments: Any, reach: int, dtype: np.dtype[Any]) -> Any:
-    """Filter (..., Y, X, S) in chunks that start on a `BLOCK` and see `reach` pixels of their neighbours."""
-    down, across = pictures.ndim - 3, pictures.ndim - 2
-    sizes = {axis: _chunk_sizes(pictures.shape[axis], pictures.chunksize[axis], reach) for axis in (down, across)}
-    pictures = pictures.rechunk({**sizes, across + 1: -1})
-    depth = {axis: reach if len(sizes.get(axis, ())) > 1 else 0 for axis in range(pictures.ndim)}
+    """Filter (..., Y, X, S) in its chunks, which start on a `BLOCK`. Each sees `reach` pixels of their neighbours."""
+    chunks, down = pictures.chunks, pictures.ndim - 3
+    depth = {axis: reach * (axis >= down and len(sizes) > 1) for axis, sizes in enumerate(chunks)}
     regions = da.overlap.overlap(pictures, depth, "none", allow_rechunk=False)
-    chunks = pictures.chunks
 
     def work(region: NDArray[Any], treatments: list[Treatment], block_id: Index) -> NDArray[Any]:
         *corner, top, left, _ = (sum(sizes[:k]) for sizes, k in zip(chunks, block_id, strict=True))

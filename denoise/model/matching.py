@@ -17,6 +17,8 @@ _TOLERANCE = np.log(1.4)
 def scene_values(sample: NDArray[Any]) -> NDArray[np.float64]:
     """A few pixel values that are typical of a mosaic's scene, whatever its noise."""
     height, width = sample.shape[0] // 8, sample.shape[1] // 8
+    if not height * width:
+        return np.zeros(1)
     means = sample[: 8 * height : 2, : 8 * width].reshape(height, 4, width, -1).mean(axis=(1, 3), dtype=float)
     means = np.sort(means[np.isfinite(means)])
     return means[(np.linspace(0.1, 0.9, 9) * len(means)).astype(int)] if len(means) else np.zeros(1)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isfinite
 from os import PathLike
 from pathlib import Path
@@ -29,11 +29,11 @@ def _log(treatment: Treatment) -> None:
         logging.getLogger("denoise").log(logging.WARNING if treatment.adapted else logging.INFO, treatment.note)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Model:
     """Denoises images. It comes from `denoise.calibrate` or `denoise.load`."""
 
-    device: Device | None  # None for the built-in model
+    device: Device | None = field(repr=False)  # None for the built-in model
 
     def __repr__(self) -> str:
         if self.device is None:

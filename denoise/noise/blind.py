@@ -47,6 +47,8 @@ class Summary:
 def measure(sample: NDArray[Any], meter: Network) -> Noise:
     """The noise of a grey or RGB `mosaic`."""
     planes, noise = prepare(sample)
+    if not noise.impulses.share and _is_drawing(planes[len(planes) // 2]):
+        return noise
     if noise.impulses.wild or not noise.impulses.share:
         noise = _with_levels(planes, noise, meter)
     if not noise.impulses.share:
@@ -141,6 +143,16 @@ def _blocks(planes: Floats) -> Floats:
 
 def _quantiles(values: Floats) -> Floats:
     return np.sort(values, axis=2)[..., (_QUANTILES * values.shape[2]).astype(np.intp)]
+
+
+def _is_drawing(plane: Floats) -> bool:
+    """Whether pixels mostly equal their neighbours exactly, off the background too. Sparse photons do not."""
+    inner = plane[:-1, :-1]
+    across = inner == plane[:-1, 1:]
+    if across.mean() < 0.6:
+        return False
+    ink = inner != np.median(inner[::4])
+    return bool(np.count_nonzero(ink & (across | (inner == plane[1:, :-1]))) > 0.5 * np.count_nonzero(ink))
 
 
 def _peaks_are_faults(plane: Floats, noise: Noise) -> bool:

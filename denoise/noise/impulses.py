@@ -63,7 +63,7 @@ def excess(plane: Floats, trim: int, slack: float) -> Floats:
 
 def off_median(plane: Floats) -> Floats:
     """Each pixel less the median of its neighbours."""
-    return excess(plane, 3, 0.0)
+    return excess(plane, 3, -0.5)
 
 
 def survey(plane: Floats) -> Impulses:
@@ -106,11 +106,12 @@ def _spike(plane: Floats, residual: Floats, value: float) -> tuple[float, bool]:
     far = gap >= max(float(np.quantile(gap[::4, ::4], 2 / 3)), 0.1)
     hits, others = at_value & far, far & ~at_value
     count, total = int(np.count_nonzero(hits)), int(np.count_nonzero(far))
-    if count < max(8, _LEAST_SHARE * total) or not others.any():
+    if count < max(8, _LEAST_SHARE * total) or count == total:
         return 0.0, False
     near_misses = np.count_nonzero(others & (distance <= gap / 2))
     distinct = count > 2 * near_misses and gap[far].mean() > 2 * np.abs(residual[others]).mean()
-    return count / total, bool(distinct and _scattered(hits, at_value, count / total))
+    # Where the value is the background, as paper is, the few pixels far from it all lie at edges.
+    return count / total, bool(distinct and total > 0.15 * plane.size and _scattered(hits, at_value, count / total))
 
 
 def _wild_share(plane: Floats, residual: Floats) -> float:

@@ -118,7 +118,7 @@ def _clipping_bias(clean: Floats, noisy: Floats) -> Floats:
     for limit, inward in ((0, 1), (1, -1)):
         clipped = _by_knot(knots, np.abs(noisy - limit) < 1e-6)
         # Gaussian noise that clips a share p of the pixels moves their mean by 0.4 p to 0.8 p levels.
-        suspect = (clipped > 0.01) & (inward * bias > 0.25 * clipped * level)
+        suspect = (clipped > 0.01) & (inward * bias > 0.25 * clipped * level) & (inward * bias < 0.75 * level)
         weight = np.bincount(knots, minlength=len(KNOTS)) * clipped
         if weight[suspect].sum() > 0.6 * weight.sum() and (inward * bias > 0.1 * level)[suspect].any():
             kept[suspect] = bias[suspect]

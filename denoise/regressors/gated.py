@@ -7,6 +7,10 @@ import numpy as np
 from denoise.compiled import ZERO, Floats, compiled
 from denoise.regressors.gaussian import gaussian
 
+# This share of a point's largest unit is taken off all its units. Far centres then get exactly zero,
+# which keeps the design matrix of training sparse.
+FAINT = np.float32(0.02)
+
 
 @dataclass(frozen=True)
 class GatedLinear:
@@ -45,10 +49,11 @@ def _blend(patches: Floats, gates: Floats, metric: Floats, centres: Floats, sigm
         target = blended[y]
         total[:] = ZERO
         for k in range(len(centres)):
-            unit, output = units[k], outputs[k]
+            row, output = units[k], outputs[k]
             for x in range(count):
-                target[x] += unit[x] * output[x]
-                total[x] += unit[x]
+                unit = max(row[x] - FAINT, ZERO)
+                target[x] += unit * output[x]
+                total[x] += unit
         for x in range(count):
             target[x] /= total[x]
     return blended

@@ -10,14 +10,13 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from denoise.compiled import Floats
-from denoise.regressors import GatedLinear
+from denoise.regressors.gated import FAINT, GatedLinear
 from denoise.regressors.gaussian import gaussian
 from denoise.training.samples import Samples
 
 # How much each standardised gate counts in the distance: gradient, two of orientation, residual, brightness.
 _IMPORTANCE = np.array([1, 1, 1, 0.7, 0.6], np.float32)
 _SAMPLES_PER_CENTRE = 600
-_FAINT = 0.03  # of a sample's largest unit; fainter ones are left out of the fit, which keeps it sparse
 _MOST_ENTRIES = 30_000_000  # liblinear holds 16 bytes for each
 
 
@@ -54,7 +53,7 @@ class Basis:
         """The basis, and its design matrix for as many of the samples as memory allows."""
         units = np.empty((len(centres), len(samples)), np.float32)
         gaussian(centres, np.ascontiguousarray((samples.gates * metric).T), float(sigma), True, units)
-        units[units < _FAINT] = 0
+        units = np.maximum(units - FAINT, 0)
         features = samples.patches.shape[1]
         ends = np.cumsum(np.count_nonzero(units, axis=0))
         ends = ends[ends * features <= _MOST_ENTRIES]

@@ -1,0 +1,52 @@
+"""More training examples from the ones there are."""
+
+from dataclasses import replace
+from itertools import cycle, islice, product
+
+import numpy as np
+from scipy import ndimage
+
+from denoise.calibration.cascades import Example
+from denoise.calibration.channels import ChannelData
+from denoise.compiled import Floats
+from denoise.noise.profile import along
+
+_DIRECTIONAL = 0.04  # a difference in correlation between two directions
+_LEVEL_JITTER = 0.12
+
+
+def augmented(data: ChannelData, values: int, new_scenes: bool = False) -> list[Example]:
+    """The training examples in the orientations that the noise allows, up to about so many values.
+
+    Each is told a slightly wrong noise level, so that the filter does not depend on an exact one.
+    With `new_scenes`, every second one has its noise moved onto an altered scene.
+    """
+    rows, columns, falling, rising = data.correlation
+    transposes = (False, True) if np.abs(rows - columns).max() < _DIRECTIONAL else (False,)
+    mirrors = (1, -1) if np.abs(falling - rising).max() < _DIRECTIONAL else (1,)
+    ways = list(product((1, -1), transposes, mirrors))
+    copies = int(np.clip(round(values / sum(example.clean.size for example in data.training)), 1, len(ways)))
+    turns, rng, examples = cycle(ways), np.random.default_rng(0), []
+    for example in data.training:
+        for copy, way in enumerate(islice(turns, copies)):
+            clean, noisy = _turn(example.clean, *way), _turn(example.noisy, *way)
+            # Impulses replace a pixel rather than add to it, so they cannot be moved.
+            if new_scenes and copy % 2 and not data.noise.impulses.share:
+                clean, noisy = _on_another_scene(clean, noisy, data.noise.pixel_levels, rng)
+            levels = data.noise.levels * np.float32(np.exp(rng.uniform(-_LEVEL_JITTER, _LEVEL_JITTER)))
+            examples.append(Example(clean, noisy, replace(data.noise, levels=levels)))
+    return examples
+
+
+def _turn(planes: Floats, half_turn: int, transpose: bool, mirror: int) -> Floats:
+    planes = planes.transpose(0, 2, 1) if transpose else planes
+    return np.ascontiguousarray(planes[:, ::half_turn, :: half_turn * mirror])
+
+
+def _on_another_scene(clean: Floats, noisy: Floats, levels: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The scene with other contrast, and maybe enlarged, under its own noise turned half round."""
+    unit_noise = ((noisy - clean) / along(levels, clean.mean(axis=0)))[:, ::-1, ::-1]
+    zoom = max(1, rng.uniform(0.3, 1.7))
+    scene = np.stack([ndimage.zoom(plane, zoom)[: clean.shape[1], : clean.shape[2]] for plane in clean])
+    scene = (scene.mean() + (scene - scene.mean()) * np.float32(rng.uniform(0.5, 1.2))).clip(0, 1)
+    return scene, scene + unit_noise * along(levels, scene.mean(axis=0))
