@@ -51,7 +51,7 @@ def pairs(noise=noisy, colour=False, **options):
 
 def quick(clean=None, noisy=None, **options):
     """A calibration without a search, on few samples."""
-    return denoise.calibrate(clean, noisy, **({"sigma": 1, "samples": 20_000} | options))
+    return denoise.calibrate(clean, noisy, **({"sigma": 1, "c": 0.003, "samples": 20_000} | options))
 
 
 def psnr(clean, other, peak=255):

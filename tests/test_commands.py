@@ -24,7 +24,7 @@ def names(folder):
 def test_calibrate_then_apply_with_no_arguments(tmp_path):
     save_pairs(tmp_path, *pairs())
     save(tmp_path / "image.png", IMAGE)
-    done = run("calibrate", "--sigma", "0.7,1.4", "--samples", 10_000, cwd=tmp_path)
+    done = run("calibrate", "--sigma", "0.7,1.4", "--c", 0.01, "--samples", 10_000, cwd=tmp_path)
     assert "./clean and ./noisy" in done.stderr
     assert "edge of the grid" in done.stdout
     assert names(tmp_path / "models") == ["calibrated.html", "calibrated.npz"]
@@ -39,7 +39,7 @@ def test_calibrate_then_apply_with_no_arguments(tmp_path):
     report = json.loads(text)
     assert (report["method"], [trial["sigma"] for trial in report["trials"]]) == ("svr", [0.7, 1.4])
     assert report["chosen"].keys() >= {"method", "kernel", "sigma", "distance", "psnr", "seconds"}
-    assert report["command"] == "denoise calibrate clean noisy --sigma 0.7,1.4 --samples 10000 --seed 0"
+    assert report["command"] == "denoise calibrate clean noisy --sigma 0.7,1.4 --c 0.01 --samples 10000 --seed 0"
 
 
 def test_which_model_is_used(tmp_path, model_file):

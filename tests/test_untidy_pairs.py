@@ -21,18 +21,25 @@ def tidy():
     "spoil",
     [
         lambda c: bytes_of(ndimage.shift(c, (3, -2), order=0, mode="reflect")),
-        lambda c: bytes_of(ndimage.shift(c, (-1.5, 0.4), order=5, mode="reflect")),
         lambda c: bytes_of(0.7 * c + 20),
         lambda c: bytes_of(255 * (c / 255) ** 0.7),
         lambda c: np.rint(c * 257).astype(np.uint16),
         lambda c: np.rint(c * 11 + 500).astype(np.uint16),
         lambda c: np.dstack([bytes_of(c)] * 3),
     ],
-    ids=["shift", "subpixel shift", "exposure", "tone curve", "16 bits", "other units", "grey as RGB"],
+    ids=["shift", "exposure", "tone curve", "16 bits", "other units", "grey as RGB"],
 )
 def test_a_faulty_reference_costs_little(spoil, tidy):
     model = quick([spoil(picture(name)) for name in TRAINING], pairs(level=10)[1])
     assert psnr(CLEAN, model.apply(IMAGE, adapt=False)) > tidy - 0.3
+
+
+def test_the_worst_subpixel_shift_costs_only_what_resampling_loses(tidy):
+    """Half a pixel wipes out the finest detail of these small, sharp pictures."""
+    shifted = [bytes_of(ndimage.shift(picture(name), (-1.5, 0.4), order=5, mode="reflect")) for name in TRAINING]
+    model = quick(shifted, pairs(level=10)[1])
+    assert model.report["pairs"][0]["shift"] == pytest.approx([-1.5, 0.4], abs=0.1)
+    assert psnr(CLEAN, model.apply(IMAGE, adapt=False)) > tidy - 0.6
 
 
 def test_shift_and_exposure_are_reported():

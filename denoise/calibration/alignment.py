@@ -9,6 +9,7 @@ from scipy import ndimage
 from scipy.optimize import nnls
 from skimage.registration import phase_cross_correlation
 
+from denoise.calibration.exposure import Values
 from denoise.compiled import Floats
 from denoise.errors import DenoiseError
 
@@ -117,15 +118,13 @@ def displaced(frame: NDArray[Any], box: tuple[slice, ...], shift: Shift) -> NDAr
     return pixels[before[0] : before[0] + sizes[0], before[1] : before[1] + sizes[1]]
 
 
-def resharpened(
-    references: Sequence[NDArray[np.float64]], noisy: Sequence[NDArray[np.float64]]
-) -> list[NDArray[np.float64]]:
+def resharpened(references: Sequence[Values], noisy: Sequence[Values]) -> list[Values]:
     """Give resampled (H, W, C) references back the finest detail, as far as their noisy images show it.
 
     Otherwise a model would learn that detail as noise. Six numbers are too few to let any noise in.
     """
 
-    def differences(pixels: NDArray[np.float64]) -> NDArray[np.float64]:
+    def differences(pixels: Values) -> Values:
         kernels = [np.poly([1] * order) * (-1) ** (order // 2) / 2**order for order in (2, 4, 8)]
         return np.stack([ndimage.convolve1d(pixels, kernel, axis) for axis in (0, 1) for kernel in kernels], axis=-1)
 

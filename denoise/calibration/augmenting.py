@@ -15,11 +15,12 @@ _DIRECTIONAL = 0.04  # a difference in correlation between two directions
 _LEVEL_JITTER = 0.12
 
 
-def augmented(data: ChannelData, values: int, new_scenes: bool = False) -> list[Example]:
+def augmented(data: ChannelData, values: int, guided: bool = False) -> list[Example]:
     """The training examples in the orientations that the noise allows, up to about so many values.
 
     Each is told a slightly wrong noise level, so that the filter does not depend on an exact one.
-    With `new_scenes`, every second one has its noise moved onto an altered scene.
+    `guided` stages only polish, and need more scenes instead: every second example has its noise
+    moved onto an altered one.
     """
     rows, columns, falling, rising = data.correlation
     transposes = (False, True) if np.abs(rows - columns).max() < _DIRECTIONAL else (False,)
@@ -31,9 +32,9 @@ def augmented(data: ChannelData, values: int, new_scenes: bool = False) -> list[
         for copy, way in enumerate(islice(turns, copies)):
             clean, noisy = _turn(example.clean, *way), _turn(example.noisy, *way)
             # Impulses replace a pixel rather than add to it, so they cannot be moved.
-            if new_scenes and copy % 2 and not data.noise.impulses.share:
+            if guided and copy % 2 and not data.noise.impulses.share:
                 clean, noisy = _on_another_scene(clean, noisy, data.noise.pixel_levels, rng)
-            levels = data.noise.levels * np.float32(np.exp(rng.uniform(-_LEVEL_JITTER, _LEVEL_JITTER)))
+            levels = data.noise.levels * np.float32(1 if guided else np.exp(_LEVEL_JITTER * rng.uniform(-1, 1)))
             examples.append(Example(clean, noisy, replace(data.noise, levels=levels)))
     return examples
 

@@ -17,8 +17,8 @@ from denoise.planes import SCALES, pyramid, to_opponent
 from denoise.regressors import Regressor
 from denoise.training.samples import Samples, Setting
 
-_LUMA_PASSES = {False: 3, True: 2}  # at full size, for grey and for colour
-_GUIDED_PASSES = 3
+_LUMA_PASSES = 3  # at full size
+_GUIDED_PASSES = {False: 4, True: 2}  # of luma, for grey and for colour
 _CHANCE_DRIFT = 0.06  # twice the share of the coarsest scale's variance that local means keep of white noise
 
 
@@ -52,14 +52,14 @@ def coarse_steps(colour: bool) -> list[Step]:
 
 def fine_steps(colour: bool) -> list[Step]:
     """The steps at full size."""
-    again = [Step(0, False, first=False)] * (_LUMA_PASSES[colour] - 1)
+    again = [Step(0, False, first=False)] * (_LUMA_PASSES - 1)
     return [Step(0, False), *[Step(0, True)] * colour, *again]
 
 
 def guided_steps(colour: bool, sided: bool) -> list[Step]:
     """The further steps of `--effort best`."""
     luma = Step(0, False, first=False, guided=True, sided=sided)
-    return [luma, *[replace(luma, chroma=True)] * colour, *[luma] * (_GUIDED_PASSES - 1 - colour)]
+    return [luma, *[replace(luma, chroma=True)] * colour, *[luma] * (_GUIDED_PASSES[colour] - 1)]
 
 
 def stage_of(step: Step, regressors: Sequence[Regressor], samples: Samples) -> Stage:

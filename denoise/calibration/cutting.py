@@ -15,7 +15,7 @@ from denoise.errors import DenoiseError
 from denoise.noise.sample import is_constant, mosaic
 from denoise.units import full_scale
 
-HELD_OUT_EVERY = 6
+HELD_OUT_EVERY = 8
 _SMALLEST_CELL = 8
 
 

@@ -33,12 +33,12 @@ _GUIDED_SEARCH = Budget(80_000, 1_000_000)
 _FINAL = {
     "svr": Budget(130_000, pixels=3_000_000),
     "rbf": Budget(100_000, pixels=3_000_000),
-    "mlp": Budget(500_000, 3_600_000, pixels=3_000_000),
+    "mlp": Budget(500_000, 4_500_000, pixels=3_000_000),
 }
 _GUIDED = {
     "svr": Budget(150_000, pixels=1_500_000),
     "rbf": Budget(80_000),
-    "mlp": Budget(2_000_000, 24_000_000, pixels=4_000_000),
+    "mlp": Budget(1_800_000, 34_000_000, pixels=5_000_000),
 }
 _BOOK = {"svr": Budget(8_000), "rbf": Budget(30_000), "mlp": Budget(100_000, 2_000_000)}
 
@@ -111,7 +111,9 @@ class Fitter:
 
     def _trainer(self, budget: Budget, base: Trial | None) -> Trainer:
         """A trainer that has been through the base's stages, if there is one."""
-        examples = augmented(self.data, budget.pixels * (1 + self._colour), new_scenes=base is not None)
+        examples = augmented(
+            self.data, budget.pixels * (2 if self._colour and base is None else 1), guided=base is not None
+        )
         trainer = Trainer(examples, self.options.seed)
         for stage in base.fitted.stages if base else ():
             trainer.add(stage)

@@ -78,7 +78,8 @@ def _rounded(value: float) -> float:
 def _spaces(method: str, options: Options, samples: Samples, guided: bool) -> list[tuple[Setting, Axes]]:
     """Where each search starts, and the values that it tries unless the user gave others."""
     if method == "mlp":
-        sizes = [(64, 48), (48, 32)] if guided else [(48, 24), (32, 16), (64, 32)]
+        # A guided search is too short to show what a larger network gains, and one would be too slow anyway.
+        sizes = [(64, 32)] if guided else [(48, 24), (32, 16), (64, 32)]
         return [(Setting("mlp", hidden=sizes[0], decay=0.01), {"hidden": sizes, "decay": (0.001, 0.01, 0.1)})]
     if method == "rbf":
         count, width = rbf.starting_point(samples, options.seed)
@@ -90,8 +91,9 @@ def _spaces(method: str, options: Options, samples: Samples, guided: bool) -> li
     kernels = options.kernel or ("gaussian",)
     if options.book:
         return [_book_space(kernel, samples) for kernel in kernels]
+    axes: Axes = {"c": (0.0006, 0.003), "sigma": (0.25, 0.5, 1.0, 2.0, 4.0)}
     linear = replace(SVR, kernel="linear", sigma=None, centres=None)
-    return [(SVR, {"sigma": (0.25, 0.5, 1.0, 2.0, 4.0)}) if k == "gaussian" else (linear, {}) for k in kernels]
+    return [(SVR, axes) if k == "gaussian" else (linear, {}) for k in kernels]
 
 
 def _book_space(kernel: str, samples: Samples) -> tuple[Setting, Axes]:

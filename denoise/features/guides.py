@@ -8,7 +8,7 @@ import numpy as np
 from denoise.compiled import ONE, ZERO, Floats, compiled
 from denoise.planes import cosine_basis, pad
 
-GUIDES = 6
+GUIDES = 8
 REACH = 16
 GRID = 4  # regions must start at multiples of this, or their transform blocks would differ
 
@@ -20,11 +20,12 @@ _THRESHOLD = np.float32(7)  # a squared coefficient of this many squared levels 
 
 
 def guides(noisy: Floats, estimate: Floats, level: Floats) -> list[Floats]:
-    """`GUIDES` planes, each a suggested correction to the estimate."""
+    """`GUIDES` planes, in the units of the estimate: corrections to it, and how many similar patches back them."""
     # The estimate has lost faint detail, and steered by it alone the filters would never bring that back.
     pilot = estimate + _DETAIL * (noisy - estimate)
     means = _similar_means(pad(noisy, _MARGIN), pad(pilot, _MARGIN), level)
-    suggested = list(means[:, : len(level)] - estimate)
+    means = means[:, : len(level)]
+    suggested = [*(means[:2] - estimate), *(level * np.log(means[2:]))]
     for size, stride in ((8, 2), (16, GRID)):
         padded = pad(noisy, size), pad(pilot, size), pad(level, size)
         filtered = _shrink_blocks(*padded, cosine_basis(size), np.kaiser(size, 2).astype(np.float32), stride)
@@ -36,10 +37,10 @@ def guides(noisy: Floats, estimate: Floats, level: Floats) -> list[Floats]:
 def _similar_means(noisy: Floats, estimate: Floats, level: Floats) -> Floats:
     """Non-local means of the noisy pixels, strict and lenient, with patches compared in the estimate.
 
-    Two rows share each comparison, which nearly halves the work.
+    The two sums of weights follow them. Two rows share each comparison, which nearly halves the work.
     """
     height, width = level.shape
-    means = np.empty((2, height + 1, width), np.float32)
+    means = np.empty((4, height + 1, width), np.float32)
     columns = np.empty(width + _PATCH_WIDTH - 1, np.float32)
     strict, lenient = np.empty(width, np.float32), np.empty(width, np.float32)
     for y in range(0, height, 2):
@@ -63,6 +64,7 @@ def _similar_means(noisy: Floats, estimate: Floats, level: Floats) -> Floats:
                 # The estimate's own pixel takes part with a weight of 1.
                 centre = estimate[y + row + _MARGIN, _MARGIN : _MARGIN + width]
                 means[kind, y + row] = (sums[kind, row] + centre) / weights[kind]
+                means[2 + kind, y + row] = weights[kind]
     return means
 
 

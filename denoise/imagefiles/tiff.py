@@ -68,7 +68,8 @@ class Stack:
         picture.cmyk = self.photometric == PHOTOMETRIC.SEPARATED
         picture.white_is_zero = self.photometric == PHOTOMETRIC.MINISWHITE
         if self.odd_depth:
-            picture.notes.append(f"{self.page.bitspersample}-bit values are scaled to the range of {self.dtype}")
+            change = "scaled to the range of" if self.dtype == np.uint8 else "kept as they are, in"
+            picture.notes.append(f"{self.page.bitspersample}-bit values are {change} {self.dtype}")
         return picture
 
     def _name_samples(self, shape: tuple[int, ...], axes: str) -> tuple[str, int]:
@@ -94,7 +95,7 @@ class Stack:
             table = page.colormap.T
             # The table should be 16-bit, but some writers fill it with 8-bit values.
             pixels = (table >> 8 if table.max() > 255 else table).astype(np.uint8).take(pixels, axis=0)
-        elif self.odd_depth:
+        elif self.odd_depth and self.dtype == np.uint8:  # deeper ones are measurements, and keep their units
             scale = np.iinfo(self.dtype).max / (2**page.bitspersample - 1)
             pixels = np.rint(pixels * scale).astype(self.dtype)
         return np.asarray(pixels)

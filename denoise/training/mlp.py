@@ -20,8 +20,8 @@ def fit(samples: Samples, setting: Setting, seed: int) -> Network:
     assert setting.hidden and setting.decay is not None
     inputs = np.concatenate([samples.patches, samples.gates], axis=1)
     mean, transform = whitening(inputs[:50_000], samples.patches.shape[1])
-    inputs -= mean
-    inputs = inputs @ transform
+    for block in np.array_split(inputs, 16):  # in place, since there may be millions
+        block[:] = (block - mean) @ transform
     targets = samples.targets / np.float32(samples.spread)
     solver = solve(inputs, targets, samples.weights, setting.hidden, setting.decay, samples.presentations, seed)
     return export(solver, mean, transform, samples.spread)

@@ -142,14 +142,14 @@ def test_min_is_white_does_not_become_a_negative(tmp_path, pixels, rewrite, name
         assert np.array_equal(after, 255 - array[::-1])
 
 
-def test_twelve_bits_fill_sixteen(tmp_path, rewrite):
+def test_twelve_bits_keep_their_values(tmp_path, rewrite):
     # Two 12-bit samples, 0 and 4095, are three bytes.
     tifffile.imwrite(tmp_path / "a.tif", np.array([[0x00, 0x0F, 0xFF]], "u1"), metadata=None)
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
         tiff.pages[0].tags["ImageWidth"].overwrite(2)
         tiff.pages[0].tags["BitsPerSample"].overwrite(12)
     output, notes = rewrite(tmp_path / "a.tif")
-    assert tifffile.imread(output).tolist() == [[0, 65535]]
+    assert tifffile.imread(output).tolist() == [[0, 4095]]
     assert "12-bit" in notes[0]
 
 
