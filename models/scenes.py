@@ -13,7 +13,7 @@ from skimage.restoration import denoise_nl_means
 Picture = NDArray[np.float32]  # (SIDE, SIDE, 3), from 0 to 1
 SIDE = 256
 
-# All are CC0 or in the public domain; README.md has the credits.
+# All are free to use; README.md has the credits.
 _COLOUR = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "immunohistochemistry", "retina")
 _GREY = ("brick", "grass", "gravel", "camera", "cell", "clock", "coins", "text")
 

@@ -29,8 +29,8 @@ def altered(source, target, change):
 def test_format_1_models_give_their_recorded_output(name):
     folder = KEPT / "format-1"
     model = denoise.load(folder / f"{name}.npz")
-    result = model.apply(load(folder / ("input-colour.png" if name == "colour" else "input.png")), adapt=False)
-    difference = np.abs(result.astype(int) - load(folder / f"{name}.png"))
+    result = model.apply(load(folder / f"{name}-input.png"), adapt=False)
+    difference = np.abs(result.astype(int) - load(folder / f"{name}-output.png"))
     assert difference.max() <= 1
     assert difference.mean() < 0.01
     assert model.report["chosen"] in model.report["trials"]

@@ -15,6 +15,7 @@ GRID = 4  # regions must start at multiples of this, or their transform blocks w
 _SEARCH, _PATCH_HEIGHT, _PATCH_WIDTH = 11, 8, 7
 _MARGIN = _SEARCH + _PATCH_HEIGHT // 2
 _STRICT, _LENIENT = (np.float32(1 / (4 * h * h * _PATCH_HEIGHT * _PATCH_WIDTH)) for h in (0.25, 0.5))
+_BAND = 320  # columns at a time, so that the rows being compared stay in the fastest cache
 _DETAIL = np.float32(0.14)
 _THRESHOLD = np.float32(7)  # a squared coefficient of this many squared levels is half kept
 
@@ -23,8 +24,16 @@ def guides(noisy: Floats, estimate: Floats, level: Floats) -> list[Floats]:
     """`GUIDES` planes, in the units of the estimate: corrections to it, and how many similar patches back them."""
     # The estimate has lost faint detail, and steered by it alone the filters would never bring that back.
     pilot = estimate + _DETAIL * (noisy - estimate)
-    means = _similar_means(pad(noisy, _MARGIN), pad(pilot, _MARGIN), level)
-    means = means[:, : len(level)]
+    wide = pad(noisy, _MARGIN), pad(pilot, _MARGIN)
+    bands = [
+        _similar_means(
+            np.ascontiguousarray(wide[0][:, left : left + _BAND + 2 * _MARGIN]),
+            np.ascontiguousarray(wide[1][:, left : left + _BAND + 2 * _MARGIN]),
+            np.ascontiguousarray(level[:, left : left + _BAND]),
+        )
+        for left in range(0, level.shape[1], _BAND)
+    ]
+    means = np.concatenate(bands, axis=2)[:, : len(level)]
     suggested = [*(means[:2] - estimate), *(level * np.log(means[2:]))]
     for size, stride in ((8, 2), (16, GRID)):
         padded = pad(noisy, size), pad(pilot, size), pad(level, size)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from denoise.compiled import Floats
 from denoise.features.canvas import BLOCK, Box, relative
-from denoise.model.cascade import Filter
+from denoise.model.cascade import Cascade, Filter
 from denoise.noise.defects import Defects
 from denoise.noise.profile import to_brightness
 from denoise.noise.sample import is_constant
@@ -72,7 +72,12 @@ class Treatment:
             self._fill_tile(target[box], source[rows, columns], origin, relative(keep, (rows, columns)))
             progress(target[box].shape[0] * target[box].shape[1])
 
-        spread(work, tiles(target.shape[0], target.shape[1], tile or _TILE[target.ndim], jobs), jobs)
+        spread(work, tiles(target.shape[0], target.shape[1], tile or self._tile(target.ndim), jobs), jobs)
+
+    def _tile(self, dimensions: int) -> int:
+        """Guided stages need a wide overlap and are slow in it, so they get larger tiles."""
+        guided = any(isinstance(chosen, Cascade) and chosen.stages[-1].step.guided for chosen in self.filters)
+        return _TILE[dimensions] * (3 if guided else 2) // 2
 
     def _fill_tile(self, target: NDArray[Any], region: NDArray[Any], origin: Point, keep: Box) -> None:
         if not any(self.filters) and target.dtype == region.dtype:
