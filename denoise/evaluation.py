@@ -61,7 +61,7 @@ def _strip(clean: NDArray[Any], other: NDArray[Any], top: int, unit: float, peak
     a, b = np.where(known, a, 0), np.where(known, b, 0).astype(float)
     windows = max(0, a.shape[0] - _WINDOW + 1) * max(0, a.shape[1] - _WINDOW + 1)
     similarity = structural_similarity(a, b, data_range=peak, channel_axis=2) if windows else 0
-    return [squared_error(a[:_STRIP], b[:_STRIP]), known[:_STRIP].sum(), similarity * windows, windows]
+    return [squared_error(a[:_STRIP], b[:_STRIP]), int(known[:_STRIP].sum()), similarity * windows, windows]
 
 
 def mean_scores(images: list[dict[str, Any]]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenery import noisy, peppered, picture, psnr
+from scenery import noisy, pairs, peppered, picture, psnr, quick
 
 import denoise
 from denoise.model import builtin as shipped
@@ -97,6 +97,12 @@ def test_a_dim_16_bit_picture_is_told_from_a_bright_14_bit_one(grey_model, caplo
     np.testing.assert_array_equal(
         grey_model.apply(dim, adapt=False), grey_model.apply(dim, adapt=False, full_scale=65535)
     )
+
+
+def test_stating_the_range_does_not_rescale_a_dim_calibration():
+    model = quick(*([image * np.uint16(4) for image in side] for side in pairs()))  # a 12-bit camera, dimly lit
+    image = IMAGE * np.uint16(4)
+    np.testing.assert_array_equal(model.apply(image, adapt=False, full_scale=4095), model.apply(image))
 
 
 def test_a_faint_signal_on_a_large_offset(builtin):

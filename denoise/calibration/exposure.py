@@ -52,8 +52,8 @@ def match(reference: Values, noisy: Values) -> Exposure:
         return Exposure()
     # Sorting by its own value would sort a noisy reference by its noise, and flatten the slope.
     order = np.argsort(ndimage.convolve(reference, _NEIGHBOURS, mode="mirror"), axis=None, kind="stable")
-    order = order[: len(order) // _BINS * _BINS].reshape(_BINS, -1)
-    x, y = reference.ravel()[order], noisy.ravel()[order]
+    bins = order[: len(order) // _BINS * _BINS].reshape(_BINS, -1)
+    x, y = reference.ravel()[bins], noisy.ravel()[bins]
 
     robust = has_impulses(noisy)
     if not robust:
@@ -101,7 +101,7 @@ def _bend(reference: Values, noisy: Values, gain: float, offset: float, robust: 
     band = np.digitize(reference, np.linspace(reference.min(), reference.max(), _CURVE_POINTS + 1)[1:-1])
     clipped, left = (noisy == noisy.min()) | (noisy == noisy.max()), noisy - gain * reference - offset
     counts, points = np.bincount(band), []
-    for member in (band == index for index in np.flatnonzero(counts >= min(40, counts.max()))):
+    for member in (band == index for index in np.flatnonzero(counts >= min(40, int(counts.max())))):
         centre = np.median if robust or clipped[member].mean() > 0.03 else np.mean
         points.append((centre(reference[member]), centre(left[member])))
     tones, bend = np.transpose(points)

@@ -17,7 +17,7 @@ from denoise.noise.profile import KNOTS, Noise
 from denoise.noise.sample import is_constant, is_grey
 from denoise.parallel import single_threaded_blas
 from denoise.series import Index, Series
-from denoise.units import depth_gain, full_scale
+from denoise.units import depth_gain, full_scale, full_scales
 
 _SAMPLED_PLANES = 5
 _SMALLEST_TO_ADAPT = 64  # pixels a side; a smaller sample is too weak a reason to overrule a calibration
@@ -120,15 +120,17 @@ def _measured(sample: NDArray[Any], size: int) -> _Choice:
 def _matched(device: Device, known: Channel, sample: NDArray[Any], size: int, request: Request) -> _Choice:
     """The calibrated filter in the image's units, unless the noise is clearly not the calibration's."""
     adapt = request.adapt and size >= _SMALLEST_TO_ADAPT and not isinstance(known.filter, BookFilter)
-    infer = request.full_scale is None and sample.dtype != device.dtype
-    measured = builtin.measure(sample) if size >= SMALLEST and (adapt or infer) else None
+    other_units = request.full_scale is not None or sample.dtype != device.dtype
+    measured = builtin.measure(sample) if size >= SMALLEST and (adapt or other_units) else None
     values = matching.scene_values(sample)
 
-    factor, note = (request.full_scale or device.full_scale) / device.full_scale, ""
-    if infer:
-        factor = full_scale(sample) / device.full_scale
-        if measured:
-            factor = matching.infer_factor(device, known, sample.dtype, measured, values)
+    factor, note = 1.0, ""
+    if other_units:
+        factor = (request.full_scale or full_scale(sample)) / device.full_scale
+    if other_units and measured:
+        whites = [request.full_scale] if request.full_scale else full_scales(sample.dtype, measured.high)
+        factor = matching.infer_factor(device, known, whites, measured, values)
+    if other_units and not request.full_scale:
         note = f"{sample.dtype} values taken to have a full scale of {factor * device.full_scale:.6g}"
     expected = known.filter.noise.rescaled(factor)
     if measured and adapt and (differs := matching.difference(measured, known, expected, values)):

@@ -53,14 +53,13 @@ def difference(measured: Noise, channel: Channel, expected: Noise, values: NDArr
 
 
 def infer_factor(
-    device: Device, channel: Channel, dtype: np.dtype[Any], measured: Noise, values: NDArray[np.float64]
+    device: Device, channel: Channel, whites: list[float], measured: Noise, values: NDArray[np.float64]
 ) -> float:
-    """How many of the image's units make one of the calibration's.
+    """How many of the image's units make one of the calibration's, given what its full scale may be.
 
-    The range alone cannot tell a dim 16-bit image from a bright 12-bit one, but the noise can.
+    On either side, the range alone cannot tell dim 16-bit images from bright 12-bit ones, but the noise can.
     """
-    own = full_scales(np.dtype(device.dtype), device.full_scale)
-    factors = [white / scale for scale in own for white in full_scales(dtype, measured.high)]
+    factors = [white / own for own in full_scales(np.dtype(device.dtype), device.full_scale) for white in whites]
     usual = channel.familiar[:, 0].mean()
     errors = [abs(mismatch(measured, channel.filter.noise.rescaled(f), values)[0] - usual) for f in factors]
     if min(errors) > np.ptp(channel.familiar[:, 0]) / 2 + _TOLERANCE:

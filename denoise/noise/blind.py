@@ -100,7 +100,7 @@ def summarise(planes: Floats) -> Summary:
     brightness, statistics = _block_statistics(to_opponent(planes))
     band = np.minimum(np.sqrt(brightness) * _BANDS_OF_BRIGHTNESS, _BANDS_OF_BRIGHTNESS - 1).astype(np.intp)
     counts = np.bincount(band)
-    members = [band == index for index in np.flatnonzero(counts >= min(_LEAST_BLOCKS, counts.max()))]
+    members = [band == index for index in np.flatnonzero(counts >= min(_LEAST_BLOCKS, int(counts.max())))]
     own = np.stack([_quantiles(statistics[..., member]) for member in members], axis=1)
     overall = np.broadcast_to(_quantiles(statistics)[:, None], own.shape)
     rough = own[:, :, 0, 1]

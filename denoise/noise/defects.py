@@ -40,12 +40,15 @@ class DefectSearch:
     def __init__(self) -> None:
         self._thumbnails: list[Floats] = []
         self._shares: list[float] = []
+        self._first: NDArray[Any]
 
     def add(self, frame: NDArray[Any]) -> None:
         """Count a grey or RGB frame's outliers, unless it shows a scene that was already seen."""
         if len(self._thumbnails) == _MOST_SCENES or min(frame.shape[:2]) < _THUMBNAIL:
             return
         frame = np.atleast_3d(frame)
+        if self._thumbnails and frame.shape != self._first.shape:
+            return
         thumbnail = _thumbnail(frame)
         if not thumbnail.any() or any(thumbnail @ seen > 0.8 for seen in self._thumbnails):
             return

@@ -77,7 +77,7 @@ def _joined(arrays: Sequence[Floats]) -> Floats:
 def _by_knot(knots: NDArray[np.intp], values: NDArray[Any]) -> NDArray[np.float64]:
     """The mean of `values` at each knot. Knots with few pixels take it from their neighbours."""
     counts = np.bincount(knots, minlength=len(KNOTS))
-    known = counts >= min(_LEAST_PIXELS, counts.max())
+    known = counts >= min(_LEAST_PIXELS, int(counts.max()))
     return np.interp(KNOTS, KNOTS[known], np.bincount(knots, values, len(KNOTS))[known] / counts[known])
 
 

@@ -31,7 +31,7 @@ def cluster(points: Floats, count: int, seed: int) -> Floats:
 
 def place_centres(samples: Samples, count: int, seed: int) -> tuple[Floats, Floats]:
     """The gates' metric, and centres in it: fewer than `count` if the samples could not support them."""
-    metric = _IMPORTANCE / np.maximum(samples.gates.std(axis=0), np.float32(0.05))
+    metric = (_IMPORTANCE / np.maximum(samples.gates.std(axis=0), 0.05)).astype(np.float32)
     return metric, cluster(samples.gates * metric, max(1, min(count, len(samples) // _SAMPLES_PER_CENTRE)), seed)
 
 
