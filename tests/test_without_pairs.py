@@ -105,6 +105,7 @@ def test_the_wrong_model_is_near_a_matched_one(grey_model, level):
     assert psnr(GREY, grey_model.apply(image)) > psnr(GREY, quick(*pairs(level=level)).apply(image, adapt=False)) - 1
 
 
-def test_the_books_model_does_not_make_mush_of_a_photograph(impulse_model):
+def test_the_books_model_does_not_make_mush_of_a_photograph(impulse_model, builtin):
     photograph = noisy(picture(colour=True), 4)
     assert psnr(picture(colour=True), impulse_model.apply(photograph)) > psnr(picture(colour=True), photograph)
+    np.testing.assert_array_equal(impulse_model.apply(photograph), builtin.apply(photograph))

@@ -88,9 +88,14 @@ def rewrite_zarr(source: Path, destination: Path, array_filter: ArrayFilter, *, 
     return sorted(notes)
 
 
-def _open_images(path: Path, axes: str | None) -> list[_Image]:
+def require_extra(path: Path) -> None:
+    """Raise unless the optional libraries that a store needs are installed."""
     if not (find_spec("zarr") and find_spec("dask")):
-        raise DenoiseError(f"{path}: Zarr needs the dask extra: pip install 'denoise-svr[dask]'")
+        raise DenoiseError(f'{path}: Zarr needs the Dask extra: pip install ".[dask]" in a copy of denoise')
+
+
+def _open_images(path: Path, axes: str | None) -> list[_Image]:
+    require_extra(path)
     import zarr
 
     with reading(path):

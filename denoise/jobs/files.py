@@ -59,9 +59,10 @@ class FileJob:
     def _rewrite_zarr(
         self, source: Path, destination: Path, array_filter: Callable[[Any, str], Any], threads: int | None
     ) -> list[str]:
-        from denoise.imagefiles.zarrstore import rewrite_zarr  # explains a missing extra
+        from denoise.imagefiles.zarrstore import require_extra, rewrite_zarr
 
-        import dask  # isort: skip
+        require_extra(source)
+        import dask
 
         with dask.config.set({"num_workers": threads} if threads else {}):
             return rewrite_zarr(source, destination, array_filter, axes=self.axes)

@@ -52,27 +52,38 @@ def choose(
 ) -> Treatment:
     """The treatment of one channel, given mosaics of some of its planes. No device means the built-in model."""
     sample = np.concatenate([part for part in mosaics if not is_constant(part)] or mosaics)
-    as_grey = series.colour and is_grey(sample)
-    if series.colour and not as_grey and not _takes_colour(device, sample):
-        parts = [(sample[..., c], _calibrated(device, c, 3), "RGB"[c] + ": ") for c in range(3)]
-    else:
-        label = f"channel {channel + 1}: " if series.channels > 1 else ""
-        parts = [(sample[..., 0] if as_grey else sample, _calibrated(device, channel, series.channels), label)]
     with single_threaded_blas():
-        choices = [_choose(device, known, part, series, request) for part, known, _ in parts]
+        choices = _choices(device, series, channel, sample, request)
 
     defects = device.defects if device else None
     dtype = series.dtype if request.dtype is None else request.dtype
     white = 1.0 if dtype == series.dtype else request.full_scale or full_scale(sample)
     return Treatment(
-        filters=tuple(_strengthened(choice.filter, request.strength) for choice in choices),
+        filters=tuple(_strengthened(choice.filter, request.strength) for choice in choices.values()),
         defects=defects if defects and (defects.height, defects.width) == (series.height, series.width) else None,
         amount=min(request.strength, 1.0),
         gain=depth_gain(series.dtype, dtype, white),
         dtype=dtype,
-        note="; ".join(label + c.note for c, (_, _, label) in zip(choices, parts, strict=True) if c.note),
-        adapted=any(choice.adapted for choice in choices),
+        note="; ".join(label + choice.note for label, choice in choices.items() if choice.note),
+        adapted=any(choice.adapted for choice in choices.values()),
     )
+
+
+def _choices(
+    device: Device | None, series: Series, channel: int, sample: NDArray[Any], request: Request
+) -> dict[str, _Choice]:
+    """One choice for the plane, or one for each of R, G and B, under the labels that their notes get."""
+    as_grey = series.colour and is_grey(sample)
+    if not series.colour or as_grey or _takes_colour(device, sample):
+        known = _calibrated(device, channel, series.channels)
+        label = f"channel {channel + 1}: " if series.channels > 1 else ""
+        return {label: _choose(device, known, sample[..., 0] if as_grey else sample, series, request)}
+    parts = [_choose(device, _calibrated(device, c, 3), sample[..., c], series, request) for c in range(3)]
+    if not all(part.adapted for part in parts):
+        return dict(zip(("R: ", "G: ", "B: "), parts, strict=True))
+    # Nothing of the calibration is used, and the three channels together come out cleaner than apart.
+    whole = _measured(sample, min(series.height, series.width))
+    return {"": _Choice(whole.filter, f"the noise is not the calibration's, so the model adapted: {whole.note}", True)}
 
 
 def _takes_colour(device: Device | None, sample: NDArray[Any]) -> bool:
