@@ -69,6 +69,8 @@ def tuned(variants: Sequence[Peer], pairs: Sequence[tuple[Picture, Picture]], si
         return float(np.mean([peak_signal_noise_ratio(c, variant(n, level * 1.25**step)) for c, n in crops]))
 
     def climb(variant: Peer) -> tuple[Peer, int]:
+        if len(variants) == 1:  # quick enough to try every strength, and its score may have several peaks
+            return variant, max(range(-9, 10), key=lambda step: score(variant, step))
         step, direction = 0, 1 if score(variant, 1) > score(variant, 0) else -1
         while abs(step) < 9 and score(variant, step + direction) > score(variant, step):
             step += direction

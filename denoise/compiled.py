@@ -13,14 +13,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba widens to float64 at any Python float, which halves the lanes of a loop.
 ZERO, QUARTER, HALF, ONE, TWO = np.array([0, 0.25, 0.5, 1, 2], np.float32)
 _LN2 = np.float32(np.log(2))
+_LOG2_E = np.float32(1 / np.log(2))
 _EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
 _ATANH_SERIES = tuple(np.float32(2 / power) for power in (9, 7, 5, 3, 1))
 _NEGLIGIBLE = np.float32(-40)
+# No reordering and no approximate division: with those, a loop's vector and scalar forms round differently,
+# and which of them runs can depend on where its arrays lie in memory.
+_LIBERTIES = {"contract", "ninf", "nnan", "nsz"}
 
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk. The code releases the GIL and needs finite inputs."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_LIBERTIES, error_model="numpy")(function))
 
 
 @compiled
@@ -30,7 +34,7 @@ def exp(x: np.float32) -> np.float32:
     It stops at e^-40, since products of smaller numbers are denormal, and those are slow.
     """
     x = max(x, _NEGLIGIBLE)
-    power = np.floor(x / _LN2 + HALF)
+    power = np.floor(x * _LOG2_E + HALF)
     rest = x - power * _LN2
     total = ZERO
     for coefficient in _EXP_SERIES:

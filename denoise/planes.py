@@ -160,10 +160,10 @@ def _bridge(plane: Floats, missing: NDArray[np.bool_]) -> None:
         bits[x] = 0 if absent[x] else bits[x]
     for attempt in range(3):
         taps = (_WIDE if attempt else BINOMIAL_5).copy()
-        sums, weights, left = smooth(plane, taps).ravel(), smooth(known, taps).ravel(), ZERO
+        sums, weights, left = smooth(plane, taps).ravel(), smooth(known, taps).ravel(), 0
         for x in range(len(values)):
             values[x] = values[x] if flags[x] > ZERO else sums[x] / max(weights[x], np.float32(1e-20))
             flags[x] = ONE if weights[x] > ZERO else ZERO
-            left += ONE - flags[x]
-        if left == ZERO:
+            left += int(flags[x] == ZERO)
+        if not left:
             return

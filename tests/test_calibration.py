@@ -91,8 +91,9 @@ def test_the_book_compares_kernels_and_methods():
 
 def test_the_seed_decides_the_model(grey_model):
     image = noisy(CLEAN).astype(np.float32)
-    np.testing.assert_array_equal(quick(*pairs()).apply(image), grey_model.apply(image))
-    assert not np.array_equal(quick(*pairs(), seed=1).apply(image), grey_model.apply(image))
+    # BLAS does not promise the last bit of a float32.
+    np.testing.assert_allclose(quick(*pairs()).apply(image), grey_model.apply(image), atol=0.01)
+    assert np.abs(quick(*pairs(), seed=1).apply(image) - grey_model.apply(image)).max() > 1
 
 
 def test_shot_noise_keeps_its_brightness(builtin):
