@@ -21,6 +21,7 @@ _MOST_SCENES = 96  # of each channel
 _MANY_SOURCES = 8  # from here on, whole images are held out
 _MOST_MOSAICS = 32
 _SHOWN_ERRORS = 10
+_LARGE_SCENE = 8_000_000  # pixels in all its frames; larger ones are read one at a time
 
 
 @dataclass
@@ -56,8 +57,8 @@ def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Gathere
     noise = np.mean([1 / (header.frames - 1) if header.frames > 1 else 0 for header in headers])
     channels = range(first.channels)
     gathered = Gathered(first.dtype, [[] for _ in channels], [[] for _ in channels], float(noise))
-    largest = max(h.series.height * h.series.width * (h.frames + 1) * h.series.dtype.itemsize for h in headers)
-    for scenes, entry in _checked(read, range(len(sources)), 1 if largest > 100_000_000 else 2):
+    largest = max(h.series.height * h.series.width * (h.frames + 1) for h in headers)
+    for scenes, entry in _checked(read, range(len(sources)), 1 if largest > _LARGE_SCENE else 2):
         gathered.entries.append(entry)
         for channel, crops, sample in scenes:
             gathered.crops[channel] += crops

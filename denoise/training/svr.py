@@ -1,5 +1,8 @@
 """ε-insensitive support vector regression."""
 
+from contextlib import nullcontext
+from threading import Lock
+
 import numpy as np
 from sklearn.svm import SVR, LinearSVR
 
@@ -9,6 +12,8 @@ from denoise.training.basis import Basis, place_centres
 from denoise.training.samples import Samples, Setting
 
 _COMMON_SAMPLES = 40_000
+_LARGE = 14_000_000  # entries; liblinear copies them all, and two such copies would take calibration past 2 GB
+_ONE_LARGE_FIT = Lock()
 
 
 def fit(samples: Samples, setting: Setting, seed: int) -> GatedLinear:
@@ -36,7 +41,8 @@ def solve(basis: Basis, samples: Samples, targets: Floats, setting: Setting) -> 
         random_state=0,
     )
     rows = slice(basis.design.shape[0])
-    return solver.fit(basis.design, targets[rows] / samples.spread, samples.weights[rows])
+    with _ONE_LARGE_FIT if basis.design.nnz > _LARGE else nullcontext():
+        return solver.fit(basis.design, targets[rows] / samples.spread, samples.weights[rows])
 
 
 def fit_book(samples: Samples, setting: Setting, seed: int) -> KernelExpansion:
