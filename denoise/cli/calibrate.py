@@ -58,7 +58,7 @@ _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
     type=click.Choice(["normal", "best"]),
     default="normal",
     show_default=True,
-    help="best is cleaner, and about ten times slower.",
+    help="best is cleaner, and about 15 times slower.",
 )
 @click.option("--book", is_flag=True, help="The textbook's experiment as printed, on raw 5×5 patches.")
 @click.option(
