@@ -32,8 +32,8 @@ _SEARCH = Budget(40_000, 700_000)
 _GUIDED_SEARCH = Budget(80_000, 1_000_000)
 _FINAL = {
     "svr": Budget(130_000, pixels=3_000_000),
-    "rbf": Budget(100_000, pixels=3_000_000),
-    "mlp": Budget(500_000, 4_500_000, pixels=3_000_000),
+    "rbf": Budget(80_000, pixels=3_000_000),
+    "mlp": Budget(500_000, 3_600_000, pixels=3_000_000),
 }
 _GUIDED = {
     "svr": Budget(150_000, pixels=1_500_000),

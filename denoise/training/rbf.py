@@ -12,9 +12,9 @@ from denoise.regressors.gaussian import gaussian
 from denoise.training.basis import Basis, cluster, place_centres
 from denoise.training.samples import Samples, Setting
 
-_PENALTIES = np.logspace(0, 3, 7)
+_PENALTIES = np.logspace(0, 3, 4)
 _BOOK_PENALTIES = np.logspace(-6, 2, 9)
-_LEAVE_ONE_OUT_SAMPLES = 12_000
+_LEAVE_ONE_OUT_SAMPLES = 6_000
 _MOST_CELLS = 80_000_000
 
 
