@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -114,7 +115,8 @@ def test_ctrl_c_leaves_no_partial_file(tmp_path, files):
         stack = np.broadcast_to(np.tile(IMAGE[:32, :32], (16, 16)), (150, 512, 512))
         tifffile.imwrite(tmp_path / f"{k}.tif", stack, compression="zstd")
     before = names(tmp_path)
-    process = subprocess.Popen([COMMAND, "apply", tmp_path], stderr=subprocess.PIPE, text=True)
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    process = subprocess.Popen([COMMAND, "apply", tmp_path], stderr=subprocess.PIPE, text=True, preexec_fn=listen)
     while process.poll() is None and names(tmp_path) == before:
         time.sleep(0.02)
     process.send_signal(signal.SIGINT)
