@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from skimage import color, data
 
-from denoise.imagefiles.pairing import pair_files
+from denoise.io.pairing import pair_files
 from denoise.noise import simulate
 from denoise.shipped import SAMPLES
 

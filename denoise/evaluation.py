@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.metrics import structural_similarity
 
-from denoise.calibration.sources import Scene, Source
 from denoise.errors import DenoiseError
+from denoise.intensity import full_scale
 from denoise.metrics import psnr, squared_error
 from denoise.noise.sample import is_grey
+from denoise.pairs.sources import Scene, Source
 from denoise.parallel import spread
 from denoise.series import PlaneFilter, Series, SeriesFilter
-from denoise.units import full_scale
 
 MEASURES = ("psnr", "ssim", "distance")
 _WINDOW = 7

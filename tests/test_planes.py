@@ -7,9 +7,9 @@ from scipy import ndimage
 from skimage.transform import resize
 
 from denoise import compiled, planes
-from denoise.features import guides
 from denoise.noise.impulses import excess
 from denoise.noise.profile import KNOTS, along
+from denoise.stages import guides
 
 sides = st.integers(1, 40)
 

@@ -12,16 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 from denoise.calibration import record
 from denoise.calibration.channels import ChannelData, split_channels
 from denoise.calibration.fitting import Fitter, denoised
-from denoise.calibration.gathering import gather
 from denoise.calibration.options import Options
 from denoise.calibration.search import Trial
-from denoise.calibration.sources import Source, burst_sources, pair_sources
 from denoise.compiled import Floats
 from denoise.errors import UsageError
+from denoise.intensity import full_scale
 from denoise.model.device import Channel, Device
 from denoise.model.model import Model
+from denoise.pairs.dataset import gather
+from denoise.pairs.sources import Source, burst_sources, pair_sources
 from denoise.parallel import single_threaded_blas
-from denoise.units import full_scale
 
 _PREVIEWS = 2
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from denoise import training
 from denoise.compiled import Floats
-from denoise.features.canvas import Canvas, local_means
-from denoise.features.inputs import Inputs, Step
 from denoise.model.cascade import Stage
 from denoise.noise.profile import KNOTS, Noise, along
 from denoise.parallel import spread
 from denoise.planes import SCALES, pyramid, to_opponent
 from denoise.regressors import Regressor
+from denoise.stages.canvas import Canvas, local_means
+from denoise.stages.inputs import Inputs, Step
 from denoise.training.samples import Samples, Setting
 
 _LUMA_PASSES = 3  # at full size

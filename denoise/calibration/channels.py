@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.calibration.cascades import Example
-from denoise.calibration.cutting import Crop
-from denoise.calibration.gathering import Gathered
 from denoise.compiled import Floats
 from denoise.errors import DenoiseError
 from denoise.model import builtin, matching
@@ -17,6 +15,8 @@ from denoise.noise import paired
 from denoise.noise.blind import SMALLEST
 from denoise.noise.profile import Noise, to_brightness, value_range
 from denoise.noise.sample import is_constant
+from denoise.pairs.dataset import Gathered
+from denoise.pairs.split import Crop
 
 _LEAST_PIXELS = 400
 

@@ -21,11 +21,11 @@ from denoise.calibration.channels import ChannelData
 from denoise.calibration.options import Options
 from denoise.calibration.search import SVR, Trial, best, search
 from denoise.compiled import Floats
-from denoise.features.inputs import Step
-from denoise.features.patches import RAW_FEATURES, raw_patches
 from denoise.metrics import squared_error
 from denoise.model.cascade import BookFilter, Cascade, Filter
 from denoise.parallel import spread
+from denoise.stages.inputs import Step
+from denoise.stages.patches import RAW_FEATURES, raw_patches
 from denoise.training.samples import Samples, Setting
 
 _SEARCH = Budget(40_000, 700_000)

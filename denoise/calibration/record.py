@@ -11,10 +11,10 @@ import numpy as np
 from denoise.calibration.baselines import tuned_errors
 from denoise.calibration.channels import ChannelData
 from denoise.calibration.fitting import Outcome
-from denoise.calibration.gathering import Gathered
 from denoise.calibration.options import Options
 from denoise.metrics import psnr, squared_error
 from denoise.noise.profile import KNOTS
+from denoise.pairs.dataset import Gathered
 
 _LIBRARIES = ("denoise-svr", "scikit-learn", "scikit-image", "numpy", "scipy", "numba")
 

@@ -42,8 +42,8 @@ def apply(
     denoise apply photo.jpg
     denoise apply stacks/ -m microscope.npz -o denoised/
     """
-    from denoise.imagefiles.batch import plan_outputs
-    from denoise.jobs.files import FileJob
+    from denoise.batch.files import FileJob
+    from denoise.io.batch import plan_outputs
     from denoise.model.model import make_request
     from denoise.parallel import cores
 
@@ -55,7 +55,7 @@ def apply(
     if scheduler is None:
         return run_batch(plan, job.run, jobs or cores())
 
-    from denoise.jobs.cluster import connect
+    from denoise.batch.cluster import connect
 
     with connect(scheduler) as cluster:
 

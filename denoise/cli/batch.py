@@ -11,7 +11,7 @@ from denoise.cli.console import count, fail, note, progress_bar, say
 from denoise.errors import DenoiseError, UsageError
 
 if TYPE_CHECKING:
-    from denoise.imagefiles.batch import Plan
+    from denoise.io.batch import Plan
 
 # Given a source, its destination, a number of threads and a function to tell of its progress, from
 # 0 to 1 in all, this writes the file and returns its notes.

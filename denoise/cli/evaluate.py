@@ -35,9 +35,9 @@ def evaluate(
     denoise evaluate test/clean test/noisy -m camera.npz
     """
     from denoise import evaluation
-    from denoise.calibration.sources import Source, pair_sources
     from denoise.model.model import make_request
     from denoise.model.treatment import Treatment
+    from denoise.pairs.sources import Source, pair_sources
 
     request = make_request(1, not no_adapt, None, peak)
     sources, loaded = pair_sources(clean, noisy, axes), load_model(model)

@@ -66,8 +66,8 @@ def simulate(
     denoise simulate clean/ -o noisy/ --noise book
     denoise simulate cells.tif -o dim.tif --noise poisson --photons 10 --level 0.01
     """
-    from denoise.imagefiles.batch import plan_outputs
-    from denoise.jobs.simulation import add_noise
+    from denoise.batch.simulation import add_noise
+    from denoise.io.batch import plan_outputs
     from denoise.parallel import cores
 
     parameters = _DEFAULTS[noise] | {name: value for name, value in given.items() if value is not None}

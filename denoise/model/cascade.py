@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from denoise.compiled import HALF, ONE, ZERO, Floats, compiled
-from denoise.features import gates, guides, patches
-from denoise.features.canvas import BLOCK, MEAN_REACH, Box, Canvas
-from denoise.features.inputs import Inputs, Step
 from denoise.noise import impulses
 from denoise.noise.profile import Noise
 from denoise.planes import SCALES
 from denoise.regressors import Regressor
+from denoise.stages import gates, guides, patches
+from denoise.stages.canvas import BLOCK, MEAN_REACH, Box, Canvas
+from denoise.stages.inputs import Inputs, Step
 
 
 @dataclass(frozen=True)

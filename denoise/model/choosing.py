@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError
+from denoise.intensity import depth_gain, full_scale, full_scales
 from denoise.model import builtin, matching
 from denoise.model.cascade import BookFilter, Filter
 from denoise.model.device import Channel, Device
@@ -17,7 +18,6 @@ from denoise.noise.profile import KNOTS, Noise
 from denoise.noise.sample import is_constant, is_grey
 from denoise.parallel import single_threaded_blas
 from denoise.series import Index, Series
-from denoise.units import depth_gain, full_scale, full_scales
 
 _SAMPLED_PLANES = 5
 _SMALLEST_TO_ADAPT = 64  # pixels a side; a smaller sample is too weak a reason to overrule a calibration

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from denoise.compiled import Floats
-from denoise.features.gates import GATES
-from denoise.features.patches import RAW_FEATURES
 from denoise.model.cascade import BookFilter, Cascade, Filter
 from denoise.noise.defects import Defects
 from denoise.noise.profile import KNOTS, Noise
 from denoise.planes import SCALES
+from denoise.stages.gates import GATES
+from denoise.stages.patches import RAW_FEATURES
 
 _MOST_STAGES = 64
 

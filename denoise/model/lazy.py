@@ -12,13 +12,13 @@ import numpy as np
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
-from denoise.features.canvas import BLOCK
 from denoise.model import builtin
 from denoise.model.choosing import Request, choose, sampled_indices
 from denoise.model.device import Device
 from denoise.model.treatment import Treatment, whole_reach
-from denoise.noise.sample import mosaic
+from denoise.noise.sample import sample_windows
 from denoise.series import Index, Series, array_series, has_alpha, rescale_alpha, resolve_axes
+from denoise.stages.canvas import BLOCK
 
 _SMALLEST_CHUNK = 512  # pixels a side; in smaller ones the overlap would be most of the work
 
@@ -72,7 +72,7 @@ class _Measurement:
         self._choose = partial(choose, device, series, request=request)
         self._chosen, self._dtype = chosen, series.dtype
         sampled = (sampled_indices(series, channel) for channel in range(series.channels))
-        self._mosaics = [[mosaic(planes[index], len(indices)) for index in indices] for indices in sampled]
+        self._mosaics = [[sample_windows(planes[index], len(indices)) for index in indices] for indices in sampled]
         self._treatments: list[Treatment] = []
 
     def treatments(self) -> list[Treatment]:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.compiled import Floats
+from denoise.intensity import full_scales
 from denoise.model.device import Channel, Device
 from denoise.noise.profile import KNOTS, Noise
-from denoise.units import full_scales
 
 _TOLERANCE = np.log(1.4)
 

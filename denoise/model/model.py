@@ -16,7 +16,7 @@ from denoise.model import archive
 from denoise.model.choosing import Request, choose, sampled_indices
 from denoise.model.device import Device
 from denoise.model.treatment import Treatment
-from denoise.noise.sample import mosaic
+from denoise.noise.sample import sample_windows
 from denoise.parallel import cores
 from denoise.series import Index, PlaneFilter, Series, filter_array
 
@@ -93,7 +93,7 @@ class Model:
         treatments = []
         for channel in range(series.channels):
             indices = sampled_indices(series, channel)
-            mosaics = [mosaic(series.read(index), len(indices)) for index in indices]
+            mosaics = [sample_windows(series.read(index), len(indices)) for index in indices]
             treatments.append(choose(self.device, series, channel, mosaics, request))
             chosen(treatments[-1])
 

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.compiled import Floats
-from denoise.features.canvas import BLOCK, Box, relative
+from denoise.intensity import store, working_type
 from denoise.model.cascade import Cascade, Filter
 from denoise.noise.defects import Defects
 from denoise.noise.profile import to_brightness
 from denoise.noise.sample import is_constant
 from denoise.parallel import spread
 from denoise.planes import BRIDGE_REACH, bridge
-from denoise.units import store, working_type
+from denoise.stages.canvas import BLOCK, Box, relative
 
 Point = tuple[int, int]
 

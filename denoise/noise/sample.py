@@ -9,7 +9,7 @@ WINDOW = 32
 _FEWEST, _MOST = 100, 600  # windows; between the two, a twelfth of the picture
 
 
-def mosaic(plane: Any, planes: int = 1) -> NDArray[Any]:
+def sample_windows(plane: Any, planes: int = 1) -> NDArray[Any]:
     """Windows on a regular grid, put side by side. The plane may be lazy, and then so is the result.
 
     `planes` says how many mosaics will be measured together, each with its share of the windows.

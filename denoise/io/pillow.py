@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin, WebPImagePlugin  # noqa: F401 (without it, Pillow would load all its plugins)
 
-from denoise.imagefiles.picture import Metadata, Picture, check_size
+from denoise.io.picture import Metadata, Picture, check_size
 
 # Pillow's own limit refuses the photos of 200 MP phones. `check_size` takes its place.
 Image.MAX_IMAGE_PIXELS = None

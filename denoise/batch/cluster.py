@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from denoise.atomic import remove_leftovers
+from denoise.batch.files import FileJob
 from denoise.errors import DenoiseError
-from denoise.imagefiles import is_zarr
-from denoise.jobs.files import FileJob
+from denoise.io import is_zarr
 
 _PATIENCE = 4  # seconds, for the scheduler to answer and for a worker to appear
 

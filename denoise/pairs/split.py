@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.calibration import exposure
-from denoise.calibration.alignment import Shift, check_belonging, displaced, find_shift, resharpened
-from denoise.calibration.exposure import Exposure, Values
 from denoise.errors import DenoiseError
-from denoise.noise.sample import is_constant, mosaic
-from denoise.units import full_scale
+from denoise.intensity import full_scale
+from denoise.noise.sample import is_constant, sample_windows
+from denoise.pairs import photometry
+from denoise.pairs.photometry import Exposure, Values
+from denoise.pairs.registration import Shift, check_belonging, displaced, find_shift, resharpened
 
 HELD_OUT_EVERY = 8
 _SMALLEST_CELL = 8
@@ -54,15 +54,15 @@ def cut(frames: Sequence[NDArray[Any]], cutting: Cutting, title: str, burst: boo
     cells, largest = _cells(frames[0][boxes[0]].shape, cutting), max(shifts, key=np.linalg.norm)
     if not cells:
         return Cut([], largest, Exposure())
-    samples = [np.atleast_3d(mosaic(f[box])).astype(np.float64) for f, box in zip(frames, boxes, strict=True)]
+    samples = [np.atleast_3d(sample_windows(f[box])).astype(np.float64) for f, box in zip(frames, boxes, strict=True)]
     # The mean of frames with impulses is biased; their median is not.
-    combine = np.median if burst and exposure.has_impulses(np.nan_to_num(samples[0][..., 0])) else np.mean
+    combine = np.median if burst and photometry.has_impulses(np.nan_to_num(samples[0][..., 0])) else np.mean
     crops: list[Crop] = []
     for own in range(len(frames) if burst else 1):
         others = [k for k in range(len(frames)) if k != own]
         unit = _unit(frames[own], frames[others[0]])
         sample = unit * combine([samples[k] for k in others], axis=0)
-        matched = [exposure.match(*_finite(sample[..., c], samples[own][..., c])) for c in range(sample.shape[2])]
+        matched = [photometry.match(*_finite(sample[..., c], samples[own][..., c])) for c in range(sample.shape[2])]
         cleans, observed = [], []
         for cell, _ in cells:
             box = tuple(slice(b.start + c.start, b.start + c.stop) for b, c in zip(boxes[own], cell, strict=True))
@@ -95,7 +95,11 @@ def _align(frames: Sequence[NDArray[Any]], title: str, burst: bool) -> tuple[lis
 
 def _unit(noisy: NDArray[Any], reference: NDArray[Any]) -> float:
     """What a reference of another dtype is multiplied by, before its exposure is looked at."""
-    return 1.0 if noisy.dtype == reference.dtype else full_scale(mosaic(noisy)) / full_scale(mosaic(reference))
+    return (
+        1.0
+        if noisy.dtype == reference.dtype
+        else full_scale(sample_windows(noisy)) / full_scale(sample_windows(reference))
+    )
 
 
 def _finite(clean: Values, noisy: Values) -> tuple[Values, Values]:

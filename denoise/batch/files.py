@@ -6,7 +6,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from denoise.imagefiles import is_zarr, rewrite_image
+from denoise.io import is_zarr, rewrite_image
 from denoise.model.choosing import Request
 from denoise.model.model import Model
 from denoise.model.treatment import Treatment
@@ -59,7 +59,7 @@ class FileJob:
     def _rewrite_zarr(
         self, source: Path, destination: Path, array_filter: Callable[[Any, str], Any], threads: int | None
     ) -> list[str]:
-        from denoise.imagefiles.zarrstore import require_extra, rewrite_zarr
+        from denoise.io.zarrstore import require_extra, rewrite_zarr
 
         require_extra(source)
         import dask

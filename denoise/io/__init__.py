@@ -9,8 +9,8 @@ import numpy as np
 
 from denoise.atomic import check_writable, replacing
 from denoise.errors import DenoiseError
-from denoise.imagefiles.names import input_format, is_zarr, output_format
-from denoise.imagefiles.picture import MAX_PIXELS, Picture
+from denoise.io.names import input_format, is_zarr, output_format
+from denoise.io.picture import MAX_PIXELS, Picture
 from denoise.series import Series, SeriesFilter
 
 __all__ = ["MAX_PIXELS", "is_zarr", "open_image", "rewrite_image"]
@@ -20,7 +20,7 @@ __all__ = ["MAX_PIXELS", "is_zarr", "open_image", "rewrite_image"]
 def open_image(path: Path, axes: str | None = None) -> Iterator[list[Series]]:
     """The series in a file, from its header. Pixels are decoded when they are read, inside the block."""
     if is_zarr(path):
-        from denoise.imagefiles.zarrstore import zarr_series
+        from denoise.io.zarrstore import zarr_series
 
         yield zarr_series(path, axes)
     else:
@@ -47,7 +47,7 @@ def rewrite_image(
         raise DenoiseError(f"{source}: cannot become {destination}: Zarr is only written from and to Zarr")
     check_writable(destination, overwrite=True, inputs=[source])
     if formats == ("TIFF", "TIFF"):
-        from denoise.imagefiles.tiffrewrite import rewrite_tiff
+        from denoise.io.tiffrewrite import rewrite_tiff
 
         notes = rewrite_tiff(source, destination, series_filter, dtype, axes)
     else:
@@ -62,8 +62,8 @@ def rewrite_image(
 def _open_pictures(path: Path, axes: str | None) -> Iterator[list[Picture]]:
     match input_format(path):
         case "TIFF":
-            from denoise.imagefiles.tiff import open_tiff
-            from denoise.imagefiles.tifftags import portable_metadata
+            from denoise.io.tiff import open_tiff
+            from denoise.io.tifftags import portable_metadata
 
             with open_tiff(path, axes) as (tiff, stacks):
                 # Scanners and editors add thumbnails, which are no pictures of their own.
@@ -71,11 +71,11 @@ def _open_pictures(path: Path, axes: str | None) -> Iterator[list[Picture]]:
                 stacks[0].picture.metadata = portable_metadata(path, tiff)
                 yield [stack.picture for stack in stacks]
         case "NumPy":
-            from denoise.imagefiles.npy import open_npy
+            from denoise.io.npy import open_npy
 
             yield [open_npy(path, axes)]
         case _:
-            from denoise.imagefiles.photos import open_photo
+            from denoise.io.photos import open_photo
 
             yield [open_photo(path, axes)]
 
@@ -84,12 +84,12 @@ def _write(picture: Picture, destination: Path, series_filter: SeriesFilter, dty
     target = output_format(destination)
     match target:
         case "TIFF":
-            from denoise.imagefiles.tiffwrite import write_tiff as write
+            from denoise.io.tiffwrite import write_tiff as write
         case "NumPy":
-            from denoise.imagefiles.npy import write_npy as write
+            from denoise.io.npy import write_npy as write
         case _:
-            from denoise.imagefiles.photos import check_fits
-            from denoise.imagefiles.photos import write_photo as write
+            from denoise.io.photos import check_fits
+            from denoise.io.photos import write_photo as write
 
             check_fits(picture, destination, dtype)
     with replacing(destination) as temporary:

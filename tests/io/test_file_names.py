@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from denoise.errors import DenoiseError, UsageError
-from denoise.imagefiles.batch import plan_outputs
-from denoise.imagefiles.pairing import pair_files
+from denoise.io.batch import plan_outputs
+from denoise.io.pairing import pair_files
 
 
 @pytest.fixture(autouse=True)

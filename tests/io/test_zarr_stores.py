@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from denoise.errors import DenoiseError
-from denoise.imagefiles.zarrstore import rewrite_zarr
+from denoise.io.zarrstore import rewrite_zarr
 
 zarr = pytest.importorskip("zarr")
 

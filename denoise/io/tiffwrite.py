@@ -10,8 +10,8 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from denoise.imagefiles.picture import Picture
-from denoise.imagefiles.tifftags import exif_tags, read_ifds, write_ifds
+from denoise.io.picture import Picture
+from denoise.io.tifftags import exif_tags, read_ifds, write_ifds
 from denoise.series import has_alpha
 
 _CLASSIC_BYTES = 2**32 - 2**25  # leaves room for the tags

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from denoise.imagefiles.picture import Picture, choose_axes, first_plane_axis, reading
+from denoise.io.picture import Picture, choose_axes, first_plane_axis, reading
 
 
 def open_npy(path: Path, axes: str | None) -> Picture:

@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import NDArray
 from PIL import Image
 
-from denoise.imagefiles.picture import Picture
-from denoise.imagefiles.pillow import EXIF_PREFIX, pillow_picture
+from denoise.io.picture import Picture
+from denoise.io.pillow import EXIF_PREFIX, pillow_picture
 
 _SEGMENT_BYTES = 65_533
 _XMP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0"

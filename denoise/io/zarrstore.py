@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from denoise.atomic import check_writable, replacing
 from denoise.errors import DenoiseError
-from denoise.imagefiles.names import is_zarr
-from denoise.imagefiles.picture import check_size, choose_axes, reading
-from denoise.imagefiles.resampling import average_bins, bin_edges
+from denoise.io.names import is_zarr
+from denoise.io.picture import check_size, choose_axes, reading
+from denoise.io.resampling import average_bins, bin_edges
 from denoise.series import Series, array_series
 
 ArrayFilter = Callable[[Any, str], Any]

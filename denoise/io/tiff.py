@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from denoise.errors import DenoiseError
-from denoise.imagefiles.names import RAW_ADVICE
-from denoise.imagefiles.picture import Picture, choose_axes, first_plane_axis, reading
+from denoise.io.names import RAW_ADVICE
+from denoise.io.picture import Picture, choose_axes, first_plane_axis, reading
 
 # tifffile only logs damage and carries on. The checks below raise instead, naming the file.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())

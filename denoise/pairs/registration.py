@@ -9,9 +9,9 @@ from scipy import ndimage
 from scipy.optimize import nnls
 from skimage.registration import phase_cross_correlation
 
-from denoise.calibration.exposure import Values
 from denoise.compiled import Floats
 from denoise.errors import DenoiseError
+from denoise.pairs.photometry import Values
 
 Shift = NDArray[np.float64]  # down and across: frame[p + shift] shows what anchor[p] does
 

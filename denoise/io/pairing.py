@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from denoise.errors import DenoiseError
-from denoise.imagefiles.names import input_format, is_zarr, no_images, refusal, split_name, tagged, walk_files
+from denoise.io.names import input_format, is_zarr, no_images, refusal, split_name, tagged, walk_files
 
 _ROLES = frozenset(
     {"clean", "gt", "groundtruth", "mean", "avg", "ref", "reference", "target", "high"}

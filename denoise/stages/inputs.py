@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from denoise.compiled import Floats
-from denoise.features import gates, guides, patches
-from denoise.features.canvas import Canvas
 from denoise.noise.profile import along
 from denoise.planes import BINOMIAL_3, pad, smooth
+from denoise.stages import gates, guides, patches
+from denoise.stages.canvas import Canvas
 
 _STRIP_PIXELS = 12_000  # the matrices of a strip stay in the processor's cache
 _LUMA_DISCOUNT = np.float32(1.8)  # how much less a luma edge counts than a chroma edge, in chroma's gates

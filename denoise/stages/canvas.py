@@ -3,10 +3,10 @@
 import numpy as np
 
 from denoise.compiled import Floats, compiled
-from denoise.features.marks import Marks
 from denoise.noise import impulses
 from denoise.noise.profile import Noise, along
 from denoise.planes import BINOMIAL_3, SCALES, enlarge, from_opponent, pyramid, smooth, to_opponent
+from denoise.stages.marks import Marks
 
 Box = tuple[slice, ...]  # rows and columns
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from denoise.imagefiles import open_image, rewrite_image
+from denoise.io import open_image, rewrite_image
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import tifffile
 import tifftools
 from tifftools import Datatype, Tag
 
-from denoise.imagefiles.picture import Metadata, reading
+from denoise.io.picture import Metadata, reading
 
 Ifd = dict[str, Any]
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.imagefiles import rewrite_image
+from denoise.intensity import full_scale, store, working_type
+from denoise.io import rewrite_image
 from denoise.noise import simulate
 from denoise.series import Index, PlaneFilter, Series
-from denoise.units import full_scale, store, working_type
 
 
 def add_noise(

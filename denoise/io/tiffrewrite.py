@@ -13,11 +13,11 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 from tifftools import Tag
 
 from denoise.atomic import replacing
-from denoise.imagefiles import tifftags
-from denoise.imagefiles.picture import reading
-from denoise.imagefiles.resampling import shrink
-from denoise.imagefiles.tiff import Stack, open_tiff
-from denoise.imagefiles.tifftags import Ifd
+from denoise.io import tifftags
+from denoise.io.picture import reading
+from denoise.io.resampling import shrink
+from denoise.io.tiff import Stack, open_tiff
+from denoise.io.tifftags import Ifd
 from denoise.series import SeriesFilter
 
 Page = tuple[Stack, int, NDArray[Any]]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.calibration.cutting import HELD_OUT_EVERY, Crop, Cutting, cut
-from denoise.calibration.sources import Scene, Source
 from denoise.errors import DenoiseError
 from denoise.noise.defects import Defects, DefectSearch
-from denoise.noise.sample import is_grey, mosaic
+from denoise.noise.sample import is_grey, sample_windows
+from denoise.pairs.sources import Scene, Source
+from denoise.pairs.split import HELD_OUT_EVERY, Crop, Cutting, cut
 from denoise.parallel import spread
 from denoise.series import Series
 
@@ -139,7 +139,7 @@ def _read(
                 frames = _frames(own[number], source.title)
                 cuts.append(cut(frames, cutting, source.title, source.burst))
                 if cuts[-1].crops:
-                    found.append((channel, cuts[-1].crops, mosaic(frames[0])))
+                    found.append((channel, cuts[-1].crops, sample_windows(frames[0])))
     roles = {crop.held_out for each in cuts for crop in each.crops}
     fitted = max((each.exposure for each in cuts), key=lambda exposure: abs(exposure.gain - 1))
     return found, {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from denoise.atomic import check_writable
 from denoise.errors import DenoiseError, UsageError
-from denoise.imagefiles.names import (
+from denoise.io.names import (
     is_zarr,
     names_an_image,
     no_images,

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from denoise.errors import DenoiseError
-from denoise.imagefiles.names import output_format
-from denoise.imagefiles.picture import Picture, choose_axes, reading
-from denoise.imagefiles.pillow import open_header, pillow_picture, write_bmp, write_webp
+from denoise.io.names import output_format
+from denoise.io.picture import Picture, choose_axes, reading
+from denoise.io.pillow import open_header, pillow_picture, write_bmp, write_webp
 
 
 class Capacity(NamedTuple):
@@ -39,13 +39,13 @@ def open_photo(path: Path, axes: str | None) -> Picture:
 
 def _describe(path: Path, image: Image.Image) -> Picture:
     if image.format in ("JPEG", "MPO"):
-        from denoise.imagefiles.jpeg import jpeg_picture
+        from denoise.io.jpeg import jpeg_picture
 
         return jpeg_picture(path, image)
     if (frames := getattr(image, "n_frames", 1)) > 1:
         raise DenoiseError(f"is an animation of {frames} frames; export them as files or as a TIFF stack")
     if image.format == "PNG":
-        from denoise.imagefiles.png import png_picture
+        from denoise.io.png import png_picture
 
         return png_picture(path, image)
     return pillow_picture(path, image, "WebP" if image.format == "WEBP" else "BMP")
@@ -82,11 +82,11 @@ def write_photo(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dt
     pixels = np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels, dtype)
     match output_format(path):
         case "PNG":
-            from denoise.imagefiles.png import write_png
+            from denoise.io.png import write_png
 
             return write_png(path, pixels, picture)
         case "JPEG":
-            from denoise.imagefiles.jpeg import write_jpeg
+            from denoise.io.jpeg import write_jpeg
 
             return write_jpeg(path, pixels, picture)
         case "WebP":

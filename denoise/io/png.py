@@ -12,8 +12,8 @@ import png
 from numpy.typing import NDArray
 from PIL import Image
 
-from denoise.imagefiles.picture import Metadata, Picture, check_size
-from denoise.imagefiles.pillow import EXIF_PREFIX, pillow_metadata
+from denoise.io.picture import Metadata, Picture, check_size
+from denoise.io.pillow import EXIF_PREFIX, pillow_metadata
 
 # libpng remarks on harmless things, such as interlacing, which would otherwise reach standard error.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError, UsageError
-from denoise.imagefiles import open_image
-from denoise.imagefiles.pairing import list_images, pair_files
+from denoise.io import open_image
+from denoise.io.pairing import list_images, pair_files
 from denoise.series import Index, Series, array_series
 
 Image = Path | NDArray[Any]

@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image, ImageCms
 
 from denoise.errors import DenoiseError
-from denoise.imagefiles import open_image
+from denoise.io import open_image
 
 XMP = b"<x:xmpmeta xmlns:x='adobe:ns:meta/'/>"
 ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -220,5 +220,5 @@ def test_npy_goes_to_npy_and_tiff(tmp_path, pixels, rewrite, axes, order, last):
 
 def test_importing_loads_no_codec():
     codecs = {"PIL", "tifffile", "imagecodecs", "zarr"}
-    code = f"import sys, denoise.imagefiles.batch; print({codecs} & set(sys.modules))"
+    code = f"import sys, denoise.io.batch; print({codecs} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,1 @@
+"""Finding, registering and checking clean/noisy pairs and bursts."""
