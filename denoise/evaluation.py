@@ -1,5 +1,6 @@
 """Score a model on pairs that the user has."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,25 +13,25 @@ from denoise.metrics import psnr, squared_error
 from denoise.noise.sample import is_grey
 from denoise.pairs.sources import Scene, Source
 from denoise.parallel import spread
-from denoise.series import PlaneFilter, Series, SeriesFilter
+from denoise.series import Series
 
 MEASURES = ("psnr", "ssim", "distance")
 _WINDOW = 7
 _STRIP = 256
 
 
-def evaluate(source: Source, series_filter: SeriesFilter, peak: float | None) -> dict[str, Any]:
+def evaluate(source: Source, denoised: Callable[[Series], Series], peak: float | None) -> dict[str, Any]:
     """PSNR, SSIM and distance before and after, over all of a pair's planes, in the noisy image's units."""
     with source.scenes() as scenes:
         first_noisy, first_clean = (read() for read in scenes[0].frames)
         peak = peak or max(full_scale(scene.frames[0]()) for scene in scenes[:: 1 + len(scenes) // 8])
         unit = 1.0 if first_clean.dtype == first_noisy.dtype else peak / full_scale(first_clean)
-        filters: dict[Series, PlaneFilter] = {}
+        results: dict[Series, Series] = {}
         sums = np.zeros((2, 4))
         for scene in scenes:
-            if scene.series not in filters:
-                filters[scene.series] = series_filter(scene.series)
-            sums += _compare(scene, filters[scene.series], unit, peak, source.title)
+            if scene.series not in results:
+                results[scene.series] = denoised(scene.series)
+            sums += _compare(scene, results[scene.series], unit, peak, source.title)
     before, after = (
         {
             "psnr": psnr(squared, int(count), peak),
@@ -42,14 +43,14 @@ def evaluate(source: Source, series_filter: SeriesFilter, peak: float | None) ->
     return {"name": source.names[0], "peak": peak, "before": before, "after": after}
 
 
-def _compare(scene: Scene, plane_filter: PlaneFilter, unit: float, peak: float, title: str) -> list[Any]:
+def _compare(scene: Scene, result: Series, unit: float, peak: float, title: str) -> list[Any]:
     noisy, clean = (read() for read in scene.frames)
     if noisy.ndim != clean.ndim and not is_grey(noisy if noisy.ndim == 3 else clean):
         raise DenoiseError(f"{title}: one is grey and the other is in colour")
     tops = range(0, len(noisy), _STRIP)
     return [
         np.sum(spread(lambda top, side=side: _strip(clean, side, top, unit, peak), tops), axis=0)  # type: ignore[misc]
-        for side in (noisy, plane_filter(scene.index, noisy))
+        for side in (noisy, result.read(scene.index))
     ]
 
 

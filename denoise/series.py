@@ -2,23 +2,34 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError, UsageError
 
 Index = tuple[int, ...]
+Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
+def _nothing(index: Index) -> None:
+    return None
+
+
+@dataclass(frozen=True, eq=False)
 class Series:
     """Planes of one size and type. `axes` and `shape` describe only the axes that lead to a plane.
 
     `read(index)` gives one plane without alpha: (H, W, 3) if `colour`, else (H, W). It may be a view
-    of the source, so it must not be written to.
+    of the source, so it must not be written to. A source's planes can be read in any order, from any
+    thread. A result is `dataclasses.replace(series, read=..., dtype=...)`.
+
+    `lazy` is the whole series as a Dask array with the axes of `layout`, where it is stored in chunks.
+    `excluded(index)` marks the (H, W) pixels that the source says are not picture, if there are any.
+    `white` is the full scale, where the source states it.
     """
 
     axes: str
@@ -28,6 +39,9 @@ class Series:
     colour: bool
     dtype: np.dtype[Any]
     read: Callable[[Index], NDArray[Any]]
+    lazy: Any = None
+    excluded: Callable[[Index], Mask | None] = _nothing
+    white: float | None = None
 
     @property
     def layout(self) -> str:
@@ -46,10 +60,6 @@ class Series:
     def indices(self) -> Iterator[Index]:
         """The index of every plane, with the last axis changing fastest."""
         return product(*map(range, self.shape))
-
-
-PlaneFilter = Callable[[Index, NDArray[Any]], NDArray[Any]]
-SeriesFilter = Callable[[Series], PlaneFilter]
 
 
 def resolve_axes(shape: tuple[int, ...], axes: str | None) -> str:
@@ -95,39 +105,66 @@ def array_series(array: Any, axes: str | None) -> Series:
         colour=sizes.get("S", 1) >= 3,
         dtype=dtype,
         read=lambda index: plane_view(array, axes, index).astype(dtype, copy=False),
+        excluded=partial(_transparent, array, axes) if has_alpha(array.shape, axes) else _nothing,
     )
 
 
-def filter_array(
-    array: NDArray[Any], axes: str | None, series_filter: SeriesFilter, dtype: DTypeLike | None = None
-) -> NDArray[Any]:
-    """Filter every plane into a new array of the same layout, and of `dtype` if that is given."""
-    axes = resolve_axes(array.shape, axes)
-    series = array_series(array, axes)
-    return filter_planes(array, axes, series_filter(series), series.dtype if dtype is None else dtype)
+def _transparent(array: Any, axes: str, index: Index) -> Mask | None:
+    hidden: Mask = _select(array, axes, index, -1) == 0
+    # A last sample that is zero everywhere is padding, as in RGBX.
+    return hidden if hidden.any() and not hidden.all() else None
 
 
-def filter_planes(array: NDArray[Any], axes: str, plane_filter: PlaneFilter, dtype: DTypeLike) -> NDArray[Any]:
-    """Run a filter that is already prepared over every plane of `array`, and carry alpha across."""
-    series = array_series(array, axes)
-    if axes == "YX" or (axes == "YXS" and array.shape[2] == 3):
-        return plane_filter((), series.read(())).astype(dtype, copy=False)
-    result = np.empty(array.shape, dtype)
-    for index in series.indices():
-        plane_view(result, axes, index)[...] = plane_filter(index, series.read(index))
-    if has_alpha(array.shape, axes):
+def to_array(result: Series, like: NDArray[Any], axes: str | None) -> NDArray[Any]:
+    """Read every plane of `result` into an array that is laid out as `like`, and has its alpha."""
+    axes = resolve_axes(like.shape, axes)
+    if axes == "YX" or (axes == "YXS" and like.shape[2] == 3):
+        return result.read(()).astype(result.dtype, copy=False)
+    array = np.empty(like.shape, result.dtype)
+    for index in result.indices():
+        plane_view(array, axes, index)[...] = result.read(index)
+    if has_alpha(like.shape, axes):
         alpha = (slice(None),) * axes.index("S") + (-1,)
-        result[alpha] = rescale_alpha(array[alpha], result.dtype)
-    return result
+        array[alpha] = rescale_alpha(like[alpha], array.dtype)
+    return array
+
+
+def to_layout(array: Any, axes: str) -> Any:
+    """A Dask array without its alpha, and with its axes in the order of its series' `layout`."""
+    arranged = array.transpose(plane_order(axes))
+    if "S" not in axes:
+        return arranged
+    return arranged[..., :3] if arranged.shape[-1] >= 3 else arranged[..., 0]
+
+
+def from_layout(lazy: Any, like: Any, axes: str) -> Any:
+    """Undo `to_layout`: a Dask array that is laid out as `like`, and has its alpha."""
+    order = plane_order(axes)
+    if lazy.ndim < like.ndim:
+        lazy = lazy[..., None]
+    if has_alpha(like.shape, axes):
+        alpha = like.transpose(order)[..., -1:].map_blocks(rescale_alpha, lazy.dtype, dtype=lazy.dtype)
+        lazy = np.concatenate([lazy, alpha], axis=-1)
+    return lazy.transpose(np.argsort(order).tolist())
+
+
+def plane_order(axes: str) -> list[int]:
+    """The transposition that puts Y, X and S last."""
+    leading = [position for position, axis in enumerate(axes) if axis not in "YXS"]
+    return leading + [axes.index(axis) for axis in "YXS" if axis in axes]
 
 
 def plane_view(array: Any, axes: str, index: Index) -> NDArray[Any]:
     """One plane without alpha, in the order Y, X, S. Of a NumPy array it is a view."""
     colour = "S" in axes and array.shape[axes.index("S")] >= 3
-    within: dict[str, int | slice] = {"Y": slice(None), "X": slice(None), "S": slice(3) if colour else 0}
+    return _select(array, axes, index, slice(3) if colour else 0)
+
+
+def _select(array: Any, axes: str, index: Index, samples: int | slice) -> NDArray[Any]:
+    within: dict[str, int | slice] = {"Y": slice(None), "X": slice(None), "S": samples}
     positions = iter(index)
     plane = np.asarray(array[tuple(within[axis] if axis in within else next(positions) for axis in axes)])
-    wanted = "YXS" if colour else "YX"
+    wanted = "YXS" if isinstance(samples, slice) else "YX"
     present = [axis for axis in axes if axis in wanted]
     return plane.transpose([present.index(axis) for axis in wanted])
 

@@ -1,16 +1,16 @@
 """Denoise one file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
-from typing import Any
 
-from denoise.io import is_zarr, rewrite_image
+from denoise.io import is_zarr, open_image
 from denoise.model.choosing import Request
 from denoise.model.model import Model
 from denoise.model.treatment import Treatment
-from denoise.series import PlaneFilter, Series
+from denoise.series import Series
 
 
 @dataclass(frozen=True)
@@ -38,31 +38,21 @@ class FileJob:
         def chosen(treatment: Treatment) -> None:
             notes.append(treatment.note)
 
-        def series_filter(series: Series) -> PlaneFilter:
+        def denoised(series: Series) -> Series:
             shape = (*series.shape, series.height, series.width)
-            if series.axes:
+            if series.axes or series.lazy is not None:
                 notes.append(f"axes {series.layout}, {'×'.join(map(str, shape + (3,) * series.colour))}")
-            return self.model.prepare(series, self.request, threads, chosen, lambda n: advance(n / prod(shape)))
-
-        def array_filter(array: Any, axes: str) -> Any:
+            if series.lazy is None:
+                return self.model.prepare(series, self.request, threads, chosen, lambda n: advance(n / prod(shape)))
             from denoise.model.lazy import apply_lazily
 
-            notes.append(f"axes {axes}, {'×'.join(map(str, array.shape))}")
-            return apply_lazily(self.model.device, array, axes, self.request, chosen, measure_now=True)
+            lazy = apply_lazily(self.model.device, series.lazy, series.layout, self.request, chosen, measure_now=True)
+            return replace(series, lazy=lazy, dtype=lazy.dtype)
 
-        if is_zarr(source):
-            lost = self._rewrite_zarr(source, destination, array_filter, threads)
-        else:
-            lost = rewrite_image(source, destination, series_filter, dtype=self.request.dtype, axes=self.axes)
+        with open_image(source, self.axes) as image, ExitStack() as settings:
+            if is_zarr(source) and threads:
+                import dask
+
+                settings.enter_context(dask.config.set({"num_workers": threads}))
+            lost = image.write(destination, [denoised(series) for series in image.series])
         return [line for line in dict.fromkeys(notes + lost) if line]
-
-    def _rewrite_zarr(
-        self, source: Path, destination: Path, array_filter: Callable[[Any, str], Any], threads: int | None
-    ) -> list[str]:
-        from denoise.io.zarrstore import require_extra, rewrite_zarr
-
-        require_extra(source)
-        import dask
-
-        with dask.config.set({"num_workers": threads} if threads else {}):
-            return rewrite_zarr(source, destination, array_filter, axes=self.axes)

@@ -1,6 +1,7 @@
 """Add simulated noise to one file."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.intensity import full_scale, store, working_type
-from denoise.io import rewrite_image
+from denoise.io import open_image
 from denoise.noise import simulate
-from denoise.series import Index, PlaneFilter, Series
+from denoise.series import Index, Series
 
 
 def add_noise(
@@ -25,21 +26,23 @@ def add_noise(
     """Write a noisy copy, and return notes. The seed includes a name, so that no two files share their noise."""
     seeds, notes = np.random.SeedSequence([seed[0], *os.fsencode(seed[1])]), []
 
-    def series_filter(series: Series) -> PlaneFilter:
+    def with_noise(series: Series) -> Series:
         indices = list(series.indices())
         scale = white or max(full_scale(series.read(index)) for index in indices[:: 1 + len(indices) // 8])
         entropy = seeds.spawn(1)[0].generate_state(4).tolist()
         if not white and series.dtype != np.uint8:
             notes.append(f"white is taken to be {scale:g}")
 
-        def plane_filter(index: Index, plane: NDArray[Any]) -> NDArray[Any]:
+        def read(index: Index) -> NDArray[Any]:
+            plane = series.read(index)
             clean = plane.astype(working_type(plane.dtype)) / scale
             noisy = getattr(simulate, kind)(clean, np.random.default_rng([*entropy, *index]), **parameters)
             result = np.empty_like(plane)
             store(noisy * scale, result)
             return result
 
-        return plane_filter
+        return replace(series, read=read)
 
-    lost = rewrite_image(source, destination, series_filter, axes=axes)
+    with open_image(source, axes) as image:
+        lost = image.write(destination, [with_noise(series) for series in image.series])
     return notes + lost

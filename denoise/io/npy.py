@@ -1,6 +1,7 @@
 """NumPy's .npy files, a plane at a time where their layout allows."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from denoise.io.picture import Picture, choose_axes, first_plane_axis, reading
+from denoise.io.picture import Contents, Picture, Target, choose_axes, first_plane_axis, reading
 
 
-def open_npy(path: Path, axes: str | None) -> Picture:
+@contextmanager
+def open_file(path: Path, axes: str | None) -> Iterator[Contents]:
     """Mapping the file reads only its header, never unpickles, and fails if the file is cut off."""
     with reading(path):
         array = npy_format.open_memmap(path, mode="r")
@@ -24,14 +26,16 @@ def open_npy(path: Path, axes: str | None) -> Picture:
             blocks = npy_format.open_memmap(path, mode="r").reshape(-1, *shape[outer:])
             return np.array(blocks[number], dtype, order="C")
 
-        return Picture(path, "NumPy", shape, axes, dtype, decode, outer)
+        picture = Picture(path, "NumPy", shape, axes, dtype, decode, outer)
+    yield Contents([picture])
 
 
-def write_npy(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]) -> list[str]:
+def write_file(target: Target, pictures: list[Picture]) -> list[str]:
     """Write the blocks, and return the names of the metadata that is lost: all of it."""
-    with path.open("wb") as file:
-        header = {"descr": dtype.str, "fortran_order": False, "shape": picture.shape}
+    [picture] = pictures
+    with target.path.open("wb") as file:
+        header = {"descr": picture.dtype.str, "fortran_order": False, "shape": picture.shape}
         npy_format.write_array_header_1_0(file, header)
-        for block in blocks:
+        for block in picture.blocks():
             file.write(np.ascontiguousarray(block).data)
     return picture.metadata.present()

@@ -1,17 +1,17 @@
 """The formats that hold one picture: PNG, JPEG, WebP and BMP."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from denoise.errors import DenoiseError
 from denoise.io.names import output_format
-from denoise.io.picture import Picture, choose_axes, reading
+from denoise.io.picture import Contents, Picture, Target, choose_axes, reading
 from denoise.io.pillow import open_header, pillow_picture, write_bmp, write_webp
 
 
@@ -29,12 +29,14 @@ _CAPACITIES = {
 }
 
 
-def open_photo(path: Path, axes: str | None) -> Picture:
+@contextmanager
+def open_file(path: Path, axes: str | None) -> Iterator[Contents]:
     """Pillow tells these formats apart, since downloads often have each other's extensions."""
     with reading(path), open_header(path) as image:
         picture = _describe(path, image)
         chosen = choose_axes(picture.shape, picture.axes, axes)
-        return replace(picture, axes=chosen)
+        picture = replace(picture, axes=chosen)
+    yield Contents([picture])
 
 
 def _describe(path: Path, image: Image.Image) -> Picture:
@@ -70,9 +72,12 @@ def check_fits(picture: Picture, destination: Path, dtype: np.dtype[Any]) -> Non
         raise DenoiseError(f"{destination}: {target} cannot hold {problem} of {picture.path}; write a .tif")
 
 
-def write_photo(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]) -> list[str]:
-    """Write a picture that fits, and return the names of the metadata that is lost."""
-    [pixels] = blocks
+def write_file(target: Target, pictures: list[Picture]) -> list[str]:
+    """Write a picture if it fits, and return the names of the metadata that is lost."""
+    [picture] = pictures
+    path, dtype = target.path, picture.dtype
+    check_fits(picture, target.destination, dtype)
+    [pixels] = picture.blocks()
     if not _is_photo(picture):
         axes = picture.axes[picture.outer :]
         pixels = np.moveaxis(pixels, (axes.index("Y"), axes.index("X")), (0, 1))

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError, UsageError
-from denoise.series import (
-    Index,
-    PlaneFilter,
-    Series,
-    SeriesFilter,
-    array_series,
-    filter_planes,
-    rescale_alpha,
-    resolve_axes,
-)
+from denoise.series import Index, Mask, Series, array_series, has_alpha, rescale_alpha, resolve_axes, to_array
 
 MAX_PIXELS = 500_000_000
 """The most pixels in one plane. What is decoded at once may hold four times as many samples."""
@@ -99,6 +89,7 @@ class Picture:
     alpha_channels: int = 0  # at the end of the C axis; alpha on an S axis needs no mention
     cmyk: bool = False
     white_is_zero: bool = False
+    white: float | None = None
     metadata: Metadata = field(default_factory=Metadata)
     notes: list[str] = field(default_factory=list)  # what no output can keep
 
@@ -113,27 +104,43 @@ class Picture:
 
     def series(self) -> Series:
         """The planes, of which none is decoded before it is read."""
-        return replace(self._layout, read=self._read)
+        return replace(self._layout, read=self._read, excluded=self._excluded, white=self.white)
 
-    def filtered(self, series_filter: SeriesFilter, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
-        """Every block in turn, filtered, with its alpha."""
-        plane_filter = series_filter(self.series())
-        for number, index in enumerate(np.ndindex(self.shape[: self.outer])):
-            yield self._filter_block(number, partial(_filter_within, plane_filter, index), dtype)
+    def blocks(self) -> Iterator[NDArray[Any]]:
+        """Every block in turn."""
+        for number in range(math.prod(self.shape[: self.outer])):
+            yield self.decode(number).reshape(self.shape[self.outer :])
 
-    def _filter_block(self, number: int, plane_filter: PlaneFilter, dtype: np.dtype[Any]) -> NDArray[Any]:
-        block, axes = self._block(number), self.axes[self.outer :]
-        result = filter_planes(self._visible(block), axes, plane_filter, dtype)
-        self._decoded.clear()  # the encoder needs the room
-        if not self.alpha_channels:
-            return result
-        alpha = block.take(range(-self.alpha_channels, 0), axes.index("C"))
-        return np.concatenate([result, rescale_alpha(alpha, dtype)], axes.index("C"))
+    def with_planes(self, result: Series) -> "Picture":
+        """The same picture around the planes of `result`, which are read when their block is decoded."""
+        axes, last = self.axes[self.outer :], math.prod(self.shape[: self.outer]) - 1
+
+        def decode(number: int) -> NDArray[Any]:
+            outer = tuple(map(int, np.unravel_index(number, self.shape[: self.outer])))
+            block = self._block(number)
+            within = array_series(self._visible(block), axes)
+            planes = replace(within, dtype=result.dtype, read=lambda inner: result.read(outer + inner))
+            pixels = to_array(planes, self._visible(block), axes)
+            if number == last:
+                self._decoded = {}  # the encoder needs the room
+            if not self.alpha_channels:
+                return pixels
+            alpha = block.take(range(-self.alpha_channels, 0), axes.index("C"))
+            return np.concatenate([pixels, rescale_alpha(alpha, result.dtype)], axes.index("C"))
+
+        return replace(self, dtype=result.dtype, decode=decode)
 
     def _read(self, index: Index) -> NDArray[Any]:
+        return self._block_series(index).read(index[self.outer :])
+
+    def _excluded(self, index: Index) -> Mask | None:
+        if not has_alpha(self.shape, self.axes):
+            return None
+        return self._block_series(index).excluded(index[self.outer :])
+
+    def _block_series(self, index: Index) -> Series:
         number = np.ravel_multi_index(index[: self.outer], self.shape[: self.outer]) if self.outer else 0
-        block = self._visible(self._block(int(number)))
-        return array_series(block, self.axes[self.outer :]).read(index[self.outer :])
+        return array_series(self._visible(self._block(int(number))), self.axes[self.outer :])
 
     def _block(self, number: int) -> NDArray[Any]:
         with self._lock, reading(self.path):
@@ -149,5 +156,24 @@ class Picture:
         return np.asarray(array[key])
 
 
-def _filter_within(plane_filter: PlaneFilter, outer: Index, inner: Index, plane: NDArray[Any]) -> NDArray[Any]:
-    return plane_filter(outer + inner, plane)
+@dataclass(frozen=True)
+class Target:
+    """An output. It is written to `path`, and renamed to `destination` once it is whole."""
+
+    path: Path
+    destination: Path
+    quality: int | None = None
+    provenance: str | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a format's module finds in a file.
+
+    `rewrite` writes results in the file's own format, around everything else that it holds, and returns
+    notes. Without it, or for another format, the `pictures` go to that format's `write_file`.
+    """
+
+    pictures: list[Picture]
+    rewrite: Callable[[Target, list[Series]], list[str]] | None = None
+    series: list[Series] = field(default_factory=list)  # of a format that has no pictures to give

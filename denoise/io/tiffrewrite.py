@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC
 from tifftools import Tag
 
-from denoise.atomic import replacing
 from denoise.io import tifftags
-from denoise.io.picture import reading
+from denoise.io.picture import Target, reading
 from denoise.io.resampling import shrink
-from denoise.io.tiff import Stack, open_tiff
+from denoise.io.tiffread import Stack
 from denoise.io.tifftags import Ifd
-from denoise.series import SeriesFilter
+from denoise.series import Series
 
 Page = tuple[Stack, int, NDArray[Any]]
 
@@ -27,24 +26,20 @@ _DESCRIPTION = Tag.ImageDescription.value
 
 
 def rewrite_tiff(
-    source: Path,
-    destination: Path,
-    series_filter: SeriesFilter,
-    dtype: np.dtype[Any] | None,
-    axes: str | None,
+    source: Path, target: Target, tiff: Any, stacks: list[Stack], results: dict[Stack, Series]
 ) -> list[str]:
-    """Filter every series, holding one page at a time. Returns notes on what could not be kept."""
-    with open_tiff(source, axes) as (tiff, stacks), replacing(destination) as temporary:
-        pages = _filtered_pages(stacks, series_filter, dtype)
-        offsets = {level: level.raw_offsets() for stack in stacks for level in (stack, *stack.reduced)}
-        notes = [note for stack in stacks for note in stack.picture.notes]
-        raw = {stack: found for stack, found in offsets.items() if found and not _retyped(stack, dtype)}
-        if len(raw) == len(offsets):
-            _patch_copy(source, temporary, pages, raw, tiff.byteorder)
-        else:
-            notes += _encode_again(source, temporary, tiff, stacks, pages, dtype)
-        if tiff.is_ome:
-            _rename_in_ome(temporary, tiff.pages.first.description, destination.name)
+    """Write the results, holding one page at a time. Returns notes on what could not be kept."""
+    dtype = next((result.dtype for stack, result in results.items() if result.dtype != stack.dtype), None)
+    pages = _filtered_pages(stacks, results)
+    offsets = {level: level.raw_offsets() for stack in stacks for level in (stack, *stack.reduced)}
+    notes = [note for stack in stacks for note in stack.picture.notes]
+    raw = {stack: found for stack, found in offsets.items() if found and not _retyped(stack, dtype)}
+    if len(raw) == len(offsets):
+        _patch_copy(source, target.path, pages, raw, tiff.byteorder)
+    else:
+        notes += _encode_again(source, target.path, tiff, stacks, pages, dtype)
+    if tiff.is_ome:
+        _rename_in_ome(target.path, tiff.pages.first.description, target.destination.name)
     return notes
 
 
@@ -52,9 +47,9 @@ def _retyped(stack: Stack, dtype: np.dtype[Any] | None) -> bool:
     return dtype is not None and dtype != stack.dtype
 
 
-def _filtered_pages(stacks: list[Stack], series_filter: SeriesFilter, dtype: np.dtype[Any] | None) -> Iterator[Page]:
+def _filtered_pages(stacks: list[Stack], results: dict[Stack, Series]) -> Iterator[Page]:
     for stack in stacks:
-        blocks = stack.picture.filtered(series_filter, stack.dtype if dtype is None else dtype)
+        blocks = (stack.picture.with_planes(results[stack]) if stack in results else stack.picture).blocks()
         pages = (page for block in blocks for page in block.reshape(-1, *stack.page_shape))
         for number, pixels in enumerate(pages):
             yield stack, number, pixels

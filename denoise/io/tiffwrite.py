@@ -10,15 +10,28 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from denoise.io.picture import Picture
+from denoise.io.picture import Picture, Target
 from denoise.io.tifftags import exif_tags, read_ifds, write_ifds
-from denoise.series import has_alpha
+from denoise.series import Series, has_alpha
 
 _CLASSIC_BYTES = 2**32 - 2**25  # leaves room for the tags
 
 
-def write_tiff(path: Path, picture: Picture, blocks: Iterator[NDArray[Any]], dtype: np.dtype[Any]) -> list[str]:
+def write_series(target: Target, series: Series) -> None:
+    """Write a series that comes from no file, as float32."""
+    shape = (*series.shape, series.height, series.width, 3)[: len(series.layout)]
+    indices, dtype = list(series.indices()), np.dtype(np.float32)
+
+    def decode(number: int) -> NDArray[Any]:
+        return series.read(indices[number]).astype(dtype, copy=False)
+
+    write_file(target, [Picture(target.destination, "TIFF", shape, series.layout, dtype, decode, len(series.shape))])
+
+
+def write_file(target: Target, pictures: list[Picture]) -> list[str]:
     """Write uncompressed pages, and return the names of the metadata that is lost."""
+    [picture] = pictures
+    path, blocks, dtype = target.path, picture.blocks(), picture.dtype
     if not picture.metadata.exif:
         _write_pages(path, picture, blocks, dtype)
         return []

@@ -1,24 +1,22 @@
 """Zarr arrays and OME-Zarr images, read and written chunk by chunk on Dask."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.atomic import check_writable, replacing
 from denoise.errors import DenoiseError
-from denoise.io.names import is_zarr
-from denoise.io.picture import check_size, choose_axes, reading
+from denoise.io.picture import Contents, Target, check_size, choose_axes, reading
 from denoise.io.resampling import average_bins, bin_edges
-from denoise.series import Series, array_series
-
-ArrayFilter = Callable[[Any, str], Any]
-"""From a Dask array and its axes to a Dask array of the same shape."""
+from denoise.series import Index, Series, array_series, from_layout, to_layout
 
 
 @dataclass(frozen=True)
@@ -49,43 +47,60 @@ class _Chunks:
         self.array[key] = pixels
 
 
-def zarr_series(path: Path, axes: str | None) -> list[Series]:
+@contextmanager
+def open_file(path: Path, axes: str | None) -> Iterator[Contents]:
     """The full resolution of each image in a store."""
     images = _open_images(path, axes)
-    with reading(path):
-        found = [array_series(_Chunks(image.levels[0], path), image.axes) for image in images]
-        for series in found:
-            check_size(series.height, series.width)
-    return found
+    series = [_series(image, path) for image in images]
+    yield Contents([], partial(_rewrite, path, images, series), series)
 
 
-def rewrite_zarr(source: Path, destination: Path, array_filter: ArrayFilter, *, axes: str | None = None) -> list[str]:
-    """Copy a store with its images filtered and their lower resolutions rebuilt, on the current scheduler.
+def _series(image: _Image, root: Path) -> Series:
+    series = array_series(_Chunks(image.levels[0], root), image.axes)
 
-    Everything else in it, such as labels, is copied as it is. Returns notes on what could not be kept.
+    def read(index: Index) -> NDArray[Any]:
+        with reading(root):
+            check_size(series.height, series.width)  # only whole planes have a limit
+        return series.read(index)
+
+    return replace(series, read=read, lazy=to_layout(_lazy(image.levels[0], root), image.axes))
+
+
+def _rewrite(
+    source: Path, images: list[_Image], sources: list[Series], target: Target, results: list[Series]
+) -> list[str]:
+    """Copy a store with new images and rebuilt lower resolutions, on the current scheduler.
+
+    Everything else in it, such as labels, is copied as it is.
     """
-    if not is_zarr(destination):
-        raise DenoiseError(f"{destination}: the Zarr store {source} can only be written as .zarr")
-    images = _open_images(source, axes)
-    check_writable(destination, overwrite=True, inputs=[source])
-    replaced = {source / level.path for image in images for level in image.levels}
-    notes = set()
-    # Absolute, because workers have their own working folders.
-    with replacing(destination.absolute()) as root:
-        _copy_except(source, root, replaced)
-        for image in images:
-            result = array_filter(_lazy(image.levels[0], source), image.axes)
-            stored = _store(result, image.levels[0], root)
-            for level in image.levels[1:]:
-                stored = _store(_shrunk(_lazy(stored, root), level), level, root)
-            if (
-                image.has_display_ranges
-                and result.dtype.kind != "f"
-                and result.dtype.name != image.levels[0].dtype.name
-            ):
-                notes.add("the channels' display ranges (omero) are still in the old depth's units")
-        _finish(root)
-    return sorted(notes)
+    root = target.path.absolute()  # workers have their own working folders
+    _copy_except(source, root, {source / level.path for image in images for level in image.levels})
+    notes = []
+    for image, series, result in zip(images, sources, results, strict=True):
+        full = image.levels[0]
+        lazy = _plane_by_plane(result) if result.lazy is None or result.lazy is series.lazy else result.lazy
+        stored = _store(from_layout(lazy, _lazy(full, source), image.axes), full, root)
+        for level in image.levels[1:]:
+            stored = _store(_shrunk(_lazy(stored, root), level), level, root)
+        if image.has_display_ranges and result.dtype.kind != "f" and result.dtype != series.dtype:
+            notes.append("the channels' display ranges (omero) are still in the old depth's units")
+    _finish(root)
+    return notes
+
+
+def _plane_by_plane(result: Series) -> Any:
+    """A Dask array for a result that can only be read as planes."""
+    import dask.array as da
+
+    plane = (result.height, result.width, 3) if result.colour else (result.height, result.width)
+    chunks = (*((1,) * size for size in result.shape), *((size,) for size in plane))
+
+    def read(block_id: Index) -> NDArray[Any]:
+        index = block_id[: len(result.shape)]
+        return result.read(index)[(None,) * len(index)]
+
+    meta = np.empty((0,) * len(chunks), result.dtype)
+    return da.map_blocks(read, chunks=chunks, meta=meta, name=f"planes-{uuid4().hex}")
 
 
 def require_extra(path: Path) -> None:

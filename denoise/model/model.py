@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from os import PathLike
 from pathlib import Path
@@ -18,7 +18,7 @@ from denoise.model.device import Device
 from denoise.model.treatment import Treatment
 from denoise.noise.sample import sample_windows
 from denoise.parallel import cores
-from denoise.series import Index, PlaneFilter, Series, filter_array
+from denoise.series import Index, Series, array_series, to_array
 
 BUILTIN = "builtin"
 STRONGEST = 4.0
@@ -79,7 +79,8 @@ class Model:
             from denoise.model.lazy import apply_lazily
 
             return apply_lazily(self.device, array, axes, request, _log)
-        return filter_array(np.asarray(array), axes, lambda s: self.prepare(s, request, jobs), request.dtype)
+        array = np.asarray(array)
+        return to_array(self.prepare(array_series(array, axes), request, jobs), array, axes)
 
     def prepare(
         self,
@@ -88,8 +89,8 @@ class Model:
         jobs: int | None = None,
         chosen: Callable[[Treatment], object] = _log,
         progress: Callable[[int], object] = lambda pixels: None,
-    ) -> PlaneFilter:
-        """Measure each channel once, so that a stack cannot flicker, and return the filter for its planes."""
+    ) -> Series:
+        """Measure each channel once, so that a stack cannot flicker, and return the denoised series."""
         treatments = []
         for channel in range(series.channels):
             indices = sampled_indices(series, channel)
@@ -97,10 +98,10 @@ class Model:
             treatments.append(choose(self.device, series, channel, mosaics, request))
             chosen(treatments[-1])
 
-        def filter_plane(index: Index, plane: NDArray[Any]) -> NDArray[Any]:
-            return treatments[series.channel(index)].apply(plane, jobs or cores(), progress)
+        def read(index: Index) -> NDArray[Any]:
+            return treatments[series.channel(index)].apply(series.read(index), jobs or cores(), progress)
 
-        return filter_plane
+        return replace(series, read=read, dtype=series.dtype if request.dtype is None else request.dtype)
 
 
 def make_request(strength: float, adapt: bool, dtype: DTypeLike | None, full_scale: float | None) -> Request:

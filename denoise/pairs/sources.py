@@ -57,7 +57,7 @@ class Source:
         """Open the images. Only their headers are read until a frame is called for."""
         with ExitStack() as files:
             opened = [
-                files.enter_context(open_image(image, self.axes))
+                files.enter_context(open_image(image, self.axes)).series
                 if isinstance(image, Path)
                 else [array_series(image, self.axes)]
                 for image in self.images

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from denoise.io import open_image, rewrite_image
+from denoise.io import open_image
 
 
 @pytest.fixture
@@ -24,13 +26,15 @@ def rewrite():
     Planes are turned upside down unless told otherwise, which a mere copy of the file cannot pass for.
     """
 
-    def run(source, name=None, change=np.flipud, dtype=None, **options):
+    def run(source, name=None, change=np.flipud, dtype=None, axes=None, **options):
         output = source.parent / "out" / (name or source.name)
 
-        def prepare(series):
-            return lambda index, plane: change(plane).astype(dtype or plane.dtype)
+        def changed(series):
+            new = np.dtype(dtype or series.dtype)
+            return replace(series, read=lambda index: change(series.read(index)).astype(new), dtype=new)
 
-        return output, rewrite_image(source, output, prepare, dtype=dtype, **options)
+        with open_image(source, axes) as image:
+            return output, image.write(output, [changed(series) for series in image.series], **options)
 
     return run
 
@@ -40,7 +44,7 @@ def layouts():
     """Gives the layout and leading shape of each series in a file."""
 
     def read(path, axes=None):
-        with open_image(path, axes) as found:
-            return [(series.layout, series.shape) for series in found]
+        with open_image(path, axes) as image:
+            return [(series.layout, series.shape) for series in image.series]
 
     return read

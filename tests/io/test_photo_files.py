@@ -176,8 +176,8 @@ def test_the_size_limit_is_checked_from_the_header(tmp_path):
     for name, side in (("phone.png", 15_000), ("huge.png", 60_000)):
         header = struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
         write_chunks(tmp_path / name, [(b"IHDR", header), (b"IDAT", b"never decoded"), (b"IEND", b"")])
-    with open_image(tmp_path / "phone.png") as [series]:
-        assert series.width == 15_000
+    with open_image(tmp_path / "phone.png") as image:
+        assert image.series[0].width == 15_000
     with pytest.raises(DenoiseError, match=r"huge\.png.*limit"), open_image(tmp_path / "huge.png"):
         pass
 

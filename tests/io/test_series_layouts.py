@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from denoise.errors import DenoiseError
-from denoise.series import array_series, filter_array, resolve_axes
+from denoise.series import array_series, from_layout, resolve_axes, to_array, to_layout
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -18,9 +20,21 @@ def test_any_axis_order_filters_the_picture_and_spares_alpha(order, data):
     expected = np.flip(array, axes.index("Y")).copy()
     if "S" in axes and shape[axes.index("S")] in (2, 4):
         np.moveaxis(expected, axes.index("S"), 0)[-1] = array.take(-1, axes.index("S"))
-    result = filter_array(array, axes, lambda series: lambda index, plane: plane[::-1])
+    series = array_series(array, axes)
+    result = to_array(replace(series, read=lambda index: series.read(index)[::-1]), array, axes)
     assert np.array_equal(result, expected)
     assert np.array_equal(array, before)
+    lazy = pytest.importorskip("dask.array").from_array(array.astype(series.dtype))
+    flipped = np.flip(to_layout(lazy, axes), series.layout.index("Y"))
+    assert np.array_equal(from_layout(flipped, lazy, axes).compute(scheduler="sync"), expected)
+
+
+def test_transparent_pixels_are_excluded():
+    array = np.ones((4, 2, 3, 5), "u1")
+    array[3, 1, 0, 2] = 0
+    series = array_series(array, "STYX")
+    assert series.excluded((0,)) is None
+    assert np.argwhere(series.excluded((1,))).tolist() == [[0, 2]]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +54,8 @@ def test_channels_follow_the_c_axis():
 
 def test_a_single_plane_is_not_copied():
     result = np.ones((4, 5, 3))
-    assert filter_array(np.zeros((4, 5, 3)), None, lambda series: lambda index, plane: result) is result
+    array = np.zeros((4, 5, 3))
+    assert to_array(replace(array_series(array, None), read=lambda index: result), array, None) is result
 
 
 def test_a_dask_array_is_read_one_plane_at_a_time():

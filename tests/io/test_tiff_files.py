@@ -7,6 +7,8 @@ import tifffile
 from PIL import Image
 
 from denoise.errors import DenoiseError
+from denoise.io import write_float_tiff
+from denoise.series import array_series
 
 STORAGES = [
     {},
@@ -207,3 +209,11 @@ def test_a_stack_is_never_held_whole(tmp_path, rewrite, compression, name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < array.nbytes / 4
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((5, 6), "YX"), ((5, 6, 3), "YXS"), ((2, 3, 5, 6), "TCYX")])
+def test_a_series_is_written_as_floats(tmp_path, pixels, shape, axes):
+    write_float_tiff(tmp_path / "a.tif", array_series(pixels(shape, "int16"), axes))
+    with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
+        assert (tiff.series[0].axes, tiff.series[0].dtype) == (axes, "float32")
+        assert np.array_equal(tiff.asarray(), pixels(shape, "int16"))

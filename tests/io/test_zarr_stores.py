@@ -1,16 +1,22 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from denoise.errors import DenoiseError
-from denoise.io.zarrstore import rewrite_zarr
+from denoise.io import open_image
 
 zarr = pytest.importorskip("zarr")
 
 
-def flip(array, axes):
-    return np.flip(array, axes.index("Y"))
+def flip(source, output, dtype=None, axes=None, **options):
+    def flipped(series):
+        lazy = np.flip(series.lazy, series.layout.index("Y")).astype(dtype or series.dtype)
+        return replace(series, lazy=lazy, dtype=lazy.dtype)
+
+    with open_image(source, axes) as image:
+        return image.write(output, [flipped(series) for series in image.series], **options)
 
 
 def write_ome(path, array, version):
@@ -31,7 +37,7 @@ def test_ome_zarr_keeps_metadata_and_labels_and_rebuilds_levels(tmp_path, pixels
     write_ome(source, array, version)
     if version == 2:
         zarr.consolidate_metadata(source)
-    rewrite_zarr(source, output, lambda lazy, axes: flip(lazy, axes).astype(dtype))
+    flip(source, output, dtype)
     before, after = zarr.open(source, mode="r"), zarr.open(output, mode="r")
     assert layouts(output) == [("CYX", (2,))]
     assert after.attrs.asdict() == before.attrs.asdict()
@@ -47,8 +53,8 @@ def test_a_plain_stack_needs_its_axes(tmp_path, pixels):
     source, output, array = tmp_path / "a.zarr", tmp_path / "b.zarr", pixels((2, 9, 9), "int16")
     zarr.create_array(source, data=array, chunks=(1, 5, 5), attributes={"unit": "um"})
     with pytest.raises(DenoiseError, match="--axes"):
-        rewrite_zarr(source, output, flip)
-    rewrite_zarr(source, output, flip, axes="ZYX")
+        flip(source, output)
+    flip(source, output, axes="ZYX")
     assert np.array_equal(zarr.open(output)[:], array[:, ::-1])
     assert zarr.open(output).attrs["unit"] == "um"
 
@@ -58,11 +64,18 @@ def test_a_damaged_chunk_leaves_no_output(tmp_path, pixels):
     zarr.create_array(source, data=pixels((9, 9)), chunks=(9, 9))
     (source / "c/0/0").write_bytes(b"cut")
     with pytest.raises(DenoiseError, match=r"a\.zarr: damaged"):
-        rewrite_zarr(source, tmp_path / "b.zarr", flip)
+        flip(source, tmp_path / "b.zarr")
     assert list(tmp_path.iterdir()) == [source]
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "zarr", None)
     with pytest.raises(DenoiseError, match=r"\[dask\]"):
-        rewrite_zarr(tmp_path / "a.zarr", tmp_path / "b.zarr", flip)
+        flip(tmp_path / "a.zarr", tmp_path / "b.zarr")
+
+
+def test_a_result_that_is_only_planes_is_stored(tmp_path, pixels, rewrite):
+    array = pixels((2, 9, 9, 4))
+    zarr.create_array(tmp_path / "a.zarr", data=array, chunks=(2, 5, 5, 2))
+    output, _ = rewrite(tmp_path / "a.zarr", axes="TYXS")
+    assert np.array_equal(zarr.open(output)[:], np.concatenate([array[:, ::-1, :, :3], array[..., 3:]], axis=3))
