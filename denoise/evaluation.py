@@ -1,38 +1,63 @@
-"""Score a model on pairs that the user has."""
+"""Score denoisers on pairs that the user has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from skimage.metrics import structural_similarity
 
-from denoise.errors import DenoiseError
+from denoise.compiled import compiled
 from denoise.intensity import full_scale
-from denoise.metrics import psnr, squared_error
-from denoise.noise.sample import is_grey
+from denoise.metrics import psnr
+from denoise.noise.sample import sample_windows
 from denoise.pairs.sources import Scene, Source
+from denoise.pairs.units import reference_unit
 from denoise.parallel import spread
 from denoise.series import Series
 
+Doubles = NDArray[np.float64]
+
 MEASURES = ("psnr", "ssim", "distance")
-_WINDOW = 7
-_STRIP = 256
+# SSIM's window and stabilisers, from Wang et al. 2004 with scikit-image's defaults.
+_WINDOW, _K1, _K2 = 7, 0.01, 0.03
+_STRIP_VALUES = 250_000  # a strip's copies stay in the processor's cache
+_SURVEYED = 8  # planes of a stack that its peak and units are taken from
 
 
-def evaluate(source: Source, denoised: Callable[[Series], Series], peak: float | None) -> dict[str, Any]:
-    """PSNR, SSIM and distance before and after, over all of a pair's planes, in the noisy image's units."""
-    with source.scenes() as scenes:
-        first_noisy, first_clean = (read() for read in scenes[0].frames)
-        peak = peak or max(full_scale(scene.frames[0]()) for scene in scenes[:: 1 + len(scenes) // 8])
-        unit = 1.0 if first_clean.dtype == first_noisy.dtype else peak / full_scale(first_clean)
-        results: dict[Series, Series] = {}
-        sums = np.zeros((2, 4))
+def score_pair(source: Source, denoisers: Sequence[Callable[[Series], Series]], peak: float | None) -> dict[str, Any]:
+    """PSNR, SSIM and distance over all of a pair's planes, in the noisy image's units.
+
+    Parameters
+    ----------
+    source : Source
+        A pair. It is compared as it is, apart from its units: nothing is registered or matched.
+    denoisers : sequence of callable
+        Each takes a noisy series, and returns a series whose `read` computes the denoised plane.
+    peak : float or None
+        The value of white. By default it is what the file states, or else the likeliest full scale.
+
+    Returns
+    -------
+    dict
+        `name`, `peak`, `before`, and a list `after` with one entry for each denoiser. `before` and each entry
+        hold the `MEASURES`; `ssim` is None for an image smaller than its window.
+    """
+    with source.scenes() as opened:
+        scenes, results = _shared_reads(opened), {}
+        peak, unit = _units(scenes, peak)
+        sums = np.zeros((1 + len(denoisers), 4))
         for scene in scenes:
             if scene.series not in results:
-                results[scene.series] = denoised(scene.series)
-            sums += _compare(scene, results[scene.series], unit, peak, source.title)
-    before, after = (
+                results = {scene.series: [denoiser(scene.series) for denoiser in denoisers]}
+            scene.read()  # refuses grey beside colour
+            noisy, clean = (np.atleast_3d(read()) for read in scene.frames)
+            sums[0] += _compare(clean, noisy, unit, peak)
+            for k, result in enumerate(results[scene.series], start=1):
+                sums[k] += _compare(clean, np.atleast_3d(result.read(scene.index)), unit, peak)
+    before, *after = (
         {
             "psnr": psnr(squared, int(count), peak),
             "ssim": similarity / windows if windows else None,
@@ -43,33 +68,92 @@ def evaluate(source: Source, denoised: Callable[[Series], Series], peak: float |
     return {"name": source.names[0], "peak": peak, "before": before, "after": after}
 
 
-def _compare(scene: Scene, result: Series, unit: float, peak: float, title: str) -> list[Any]:
-    noisy, clean = (read() for read in scene.frames)
-    if noisy.ndim != clean.ndim and not is_grey(noisy if noisy.ndim == 3 else clean):
-        raise DenoiseError(f"{title}: one is grey and the other is in colour")
-    tops = range(0, len(noisy), _STRIP)
+def mean_scores(images: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The mean of each measure over results of `score_pair`, as `before` and a list `after`."""
+
+    def means(scores: Sequence[dict[str, Any]]) -> dict[str, float | None]:
+        values = {measure: [each[measure] for each in scores if each[measure] is not None] for measure in MEASURES}
+        return {measure: float(np.mean(known)) if known else None for measure, known in values.items()}
+
+    by_denoiser = zip(*(image["after"] for image in images), strict=True)
+    return {"before": means([image["before"] for image in images]), "after": [means(each) for each in by_denoiser]}
+
+
+def _shared_reads(scenes: Sequence[Scene]) -> list[Scene]:
+    """The same scenes, but a plane is decoded once for the scores and all the denoisers."""
+    # One plane of each side is kept, however many series there are.
+    noisy, clean = lru_cache(1)(lambda series, index: series.read(index)), lru_cache(1)(lambda read: read())
+    shared = {scene.series: replace(scene.series, read=partial(noisy, scene.series)) for scene in scenes}
     return [
-        np.sum(spread(lambda top, side=side: _strip(clean, side, top, unit, peak), tops), axis=0)  # type: ignore[misc]
-        for side in (noisy, result.read(scene.index))
+        replace(
+            scene,
+            series=shared[scene.series],
+            frames=(partial(noisy, scene.series, scene.index), partial(clean, scene.frames[1])),
+        )
+        for scene in scenes
     ]
 
 
-def _strip(clean: NDArray[Any], other: NDArray[Any], top: int, unit: float, peak: float) -> list[float]:
-    """Squared error and its count, and summed SSIM and its count, for the windows that start in a strip."""
-    rows = slice(top, top + _STRIP + _WINDOW - 1)
-    a, b = np.broadcast_arrays(unit * np.atleast_3d(clean[rows]).astype(float), np.atleast_3d(other[rows]))
-    known = np.isfinite(a) & np.isfinite(b)
-    a, b = np.where(known, a, 0), np.where(known, b, 0).astype(float)
-    windows = max(0, a.shape[0] - _WINDOW + 1) * max(0, a.shape[1] - _WINDOW + 1)
-    similarity = structural_similarity(a, b, data_range=peak, channel_axis=2) if windows else 0
-    return [squared_error(a[:_STRIP], b[:_STRIP]), int(known[:_STRIP].sum()), similarity * windows, windows]
+def _units(scenes: Sequence[Scene], peak: float | None) -> tuple[float, float]:
+    """The peak, and what the reference is multiplied by. Both must be known before a plane is scored."""
+    whites, noisy, clean = [], [], []
+    for scene in scenes[:: 1 + (len(scenes) - 1) // _SURVEYED]:
+        frames = scene.read()
+        whites.append(peak or scene.series.white or full_scale(frames[0]))
+        noisy.append(sample_windows(frames[0][..., frames[0].shape[2] // 2]))
+        clean.append(sample_windows(frames[1][..., frames[1].shape[2] // 2]))
+        if frames[0].dtype == frames[1].dtype == np.uint8:  # nothing more to learn
+            break
+    alike = [k for k, sample in enumerate(noisy) if (sample.shape, sample.dtype) == (noisy[0].shape, noisy[0].dtype)]
+    return max(whites), reference_unit(*(np.concatenate([side[k] for k in alike]) for side in (noisy, clean)))
 
 
-def mean_scores(images: list[dict[str, Any]]) -> dict[str, Any]:
-    """The mean of each measure over the images."""
+def _compare(clean: NDArray[Any], other: NDArray[Any], unit: float, peak: float) -> Doubles:
+    """Squared error and its count, and summed SSIM and its count, of two (H, W, C) planes."""
+    clean, other = np.broadcast_arrays(clean, other)
+    rows = max(8 * _WINDOW, _STRIP_VALUES // other.shape[1])
 
-    def mean(side: str, measure: str) -> float | None:
-        values = [image[side][measure] for image in images if image[side][measure] is not None]
-        return float(np.mean(values)) if values else None
+    def strip(place: tuple[int, int]) -> tuple[float, int, float, int]:
+        top, channel = place
+        overlapping = slice(top, top + rows + _WINDOW - 1)
+        a = np.multiply(clean[overlapping, :, channel], unit, dtype=np.float64, order="C")
+        b = other[overlapping, :, channel].astype(np.float64, order="C")
+        count = a[:rows].size
+        if not np.isfinite(a.sum() + b.sum()):
+            known = np.isfinite(a) & np.isfinite(b)
+            a, b, count = np.where(known, a, 0), np.where(known, b, 0), int(np.count_nonzero(known[:rows]))
+        difference = (a[:rows] - b[:rows]).ravel()
+        windows = max(0, a.shape[0] - _WINDOW + 1) * max(0, a.shape[1] - _WINDOW + 1)
+        return float(difference @ difference), count, _summed_ssim(a, b, peak) if windows else 0, windows
 
-    return {side: {measure: mean(side, measure) for measure in MEASURES} for side in ("before", "after")}
+    sums: Doubles = np.sum(spread(strip, product(range(0, len(other), rows), range(other.shape[2]))), axis=0)
+    return sums
+
+
+@compiled
+def _summed_ssim(a: Doubles, b: Doubles, peak: float) -> float:
+    """The sum of SSIM over all windows that lie inside two planes, with sample variances as in scikit-image."""
+    width, count = a.shape[1] - _WINDOW + 1, _WINDOW**2
+    c1, c2 = (_K1 * peak * count) ** 2, (_K2 * peak) ** 2 * count * (count - 1)
+    # Sums down the window's rows: of each plane, of both planes' squares, and of their product.
+    first, second, squares, products = (
+        np.empty(a.shape[1]),
+        np.empty(a.shape[1]),
+        np.empty(a.shape[1]),
+        np.empty(a.shape[1]),
+    )
+    totals = np.zeros(width)
+    for top in range(a.shape[0] - _WINDOW + 1):
+        for x in range(a.shape[1]):
+            sa = sb = ss = sp = 0.0
+            for k in range(_WINDOW):
+                u, v = a[top + k, x], b[top + k, x]
+                sa, sb, ss, sp = sa + u, sb + v, ss + (u * u + v * v), sp + u * v
+            first[x], second[x], squares[x], products[x] = sa, sb, ss, sp
+        for x in range(width):
+            sa = sb = ss = sp = 0.0
+            for k in range(_WINDOW):
+                sa, sb, ss, sp = sa + first[x + k], sb + second[x + k], ss + squares[x + k], sp + products[x + k]
+            mixed, apart = sa * sb, sa * sa + sb * sb
+            totals[x] += (2 * mixed + c1) * (2 * (count * sp - mixed) + c2) / ((apart + c1) * (count * ss - apart + c2))
+    return float(totals.sum())

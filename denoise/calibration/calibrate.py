@@ -88,7 +88,7 @@ def run(
         # Solvers are given a budget, and what they reach within it is judged on held-out pixels.
         warnings.simplefilter("ignore", ConvergenceWarning)
         gathered = gather(sources, lambda: announce("reading"))
-        white = max((full_scale(sample) for samples in gathered.mosaics for sample in samples), default=1.0)
+        white = max((full_scale(sample) for samples in gathered.samples for sample in samples), default=1.0)
         channels = split_channels(gathered, white if options.book else None)
         first = next(data for data in channels if data)
         outcome = Fitter(first, options, announce).compare()

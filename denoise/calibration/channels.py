@@ -15,8 +15,7 @@ from denoise.noise import paired
 from denoise.noise.blind import SMALLEST
 from denoise.noise.profile import Noise, to_brightness, value_range
 from denoise.noise.sample import is_constant
-from denoise.pairs.dataset import Gathered
-from denoise.pairs.split import Crop
+from denoise.pairs.dataset import Crop, Dataset
 
 _LEAST_PIXELS = 400
 
@@ -40,14 +39,14 @@ class ChannelData:
         return np.stack([np.min(ratios, axis=0), np.max(ratios, axis=0)])
 
 
-def split_channels(gathered: Gathered, book_scale: float | None) -> list[ChannelData | None]:
+def split_channels(gathered: Dataset, book_scale: float | None) -> list[ChannelData | None]:
     """One entry for each filter to train, or None for a channel that is always empty.
 
     With `book_scale`, colour is treated as grey planes, and brightness 1 is that pixel value.
     """
     groups = [
         group
-        for crops, mosaics in zip(gathered.crops, gathered.mosaics, strict=True)
+        for crops, mosaics in zip(gathered.crops, gathered.samples, strict=True)
         for group in _groups(crops, mosaics, as_grey=book_scale is not None)
     ]
     channels = [_channel(*group, gathered.reference_noise, book_scale) for group in groups]
@@ -61,7 +60,7 @@ def _groups(
 ) -> Iterator[tuple[list[Crop], list[NDArray[Any]]]]:
     def part(channels: Callable[[int], Sequence[int]]) -> tuple[list[Crop], list[NDArray[Any]]]:
         single = [
-            Crop(crop.clean[..., c, None], crop.noisy[..., c, None], crop.held_out)
+            replace(crop, clean=crop.clean[..., c, None], noisy=crop.noisy[..., c, None])
             for crop in crops
             for c in channels(crop.noisy.shape[2])
         ]
@@ -83,7 +82,7 @@ def _channel(
     crops: list[Crop], mosaics: list[NDArray[Any]], reference_noise: float, book_scale: float | None
 ) -> ChannelData | None:
     usable = [crop for crop in crops if not is_constant(crop.noisy)]
-    if crops and not usable:
+    if not usable:
         return None
     if len(usable) < 2 or sum(crop.noisy[..., 0].size for crop in usable) < _LEAST_PIXELS:
         raise DenoiseError("the images are too small to calibrate on: they need at least 32×32 pixels")

@@ -14,7 +14,7 @@ from denoise.calibration.fitting import Outcome
 from denoise.calibration.options import Options
 from denoise.metrics import psnr, squared_error
 from denoise.noise.profile import KNOTS
-from denoise.pairs.dataset import Gathered
+from denoise.pairs.dataset import Dataset
 
 _LIBRARIES = ("denoise-svr", "scikit-learn", "scikit-image", "numpy", "scipy", "numba")
 
@@ -56,7 +56,7 @@ def noise_record(data: ChannelData) -> dict[str, Any]:
     }
 
 
-def provenance(gathered: Gathered, options: Options, axes: str | None) -> dict[str, Any]:
+def provenance(gathered: Dataset, options: Options, axes: str | None) -> dict[str, Any]:
     """What it was calibrated on, and how to do that again."""
     entries, burst = gathered.entries, gathered.entries[0]["clean"] is None
     if burst:

@@ -47,11 +47,13 @@ def evaluate(
             if treatment.adapted:
                 note(f"{source.names[0]}: {treatment.note}")
 
-        return evaluation.evaluate(source, lambda series: loaded.prepare(series, request, None, chosen), peak)
+        return evaluation.score_pair(source, [lambda series: loaded.prepare(series, request, None, chosen)], peak)
 
     images = [score(source) for source in progress_bar(iterable=sources, unit="pair")]
     peaks = sorted({image["peak"] for image in images})
     mean = evaluation.mean_scores(images)
+    for scores in (*images, mean):
+        (scores["after"],) = scores["after"]
     if as_json:
         shared = peaks[0] if len(peaks) == 1 else None
         say(json.dumps({"model": find_model(model), "peak": shared, "images": images, "mean": mean}, indent=2))

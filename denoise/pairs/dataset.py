@@ -1,173 +1,211 @@
-"""Read all the sources, a few at a time, into a bounded number of crops."""
+"""Read all the sources, a few at a time, into a data set of bounded size."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError
 from denoise.noise.defects import Defects, DefectSearch
-from denoise.noise.sample import is_grey, sample_windows
+from denoise.noise.sample import is_constant, sample_windows
+from denoise.pairs.crops import Crop, crop_scene
 from denoise.pairs.sources import Scene, Source
-from denoise.pairs.split import HELD_OUT_EVERY, Crop, Cutting, cut
+from denoise.pairs.split import Cell, split
 from denoise.parallel import spread
-from denoise.series import Series
 
-_PIXELS = 2_400_000  # of each channel
-_MOST_SCENES = 96  # of each channel
-_MANY_SOURCES = 8  # from here on, whole images are held out
-_MOST_MOSAICS = 32
-_SHOWN_ERRORS = 10
-_LARGE_SCENE = 8_000_000  # pixels in all its frames; larger ones are read one at a time
+__all__ = ["Crop", "Dataset", "gather"]
+
+Result = TypeVar("Result")
+
+_MOST_SAMPLES = 32  # of each channel; they only tell how the blind estimate varies
+_DEFECT_SCENES = 8  # as many as a defect search looks at
+_SHOWN_ERRORS = 10  # what fits on a screen
+_LARGE_SCENE = 8_000_000  # pixels in all its frames; larger ones are read one at a time, to bound the memory
+_UNCORRECTED: dict[str, Any] = {
+    "shift": [0.0, 0.0],
+    "rotation": 0.0,
+    "zoom": 1.0,
+    "distortion": 0.0,
+    "gain": 1.0,
+    "offset": 0.0,
+    "curve": False,
+    "moved": 0.0,
+}
 
 
 @dataclass
-class Gathered:
-    """Crops and noisy mosaics for each channel of a stack, or for the one grey or RGB picture."""
+class Dataset:
+    """What a calibration learns from.
+
+    `crops` and `samples`, the noisy planes' sample windows, have one list for each channel of a stack, or one
+    for a grey or RGB picture. A channel that is blank, or was left out of every source, has no crops; only the
+    latter has samples.
+    """
 
     dtype: np.dtype[Any]
     crops: list[list[Crop]]
-    mosaics: list[list[NDArray[Any]]]
-    reference_noise: float  # the reference's share of the noise's variance: 0, or in a burst 1 / (frames - 1)
+    samples: list[list[NDArray[Any]]]
+    reference_noise: float = 0.0  # the reference's share of the noise's variance: in a burst, 1 / (frames - 1)
     entries: list[dict[str, Any]] = field(default_factory=list)  # for the record, one for each source
     defects: Defects | None = None
 
 
-@dataclass(frozen=True)
-class _Header:
-    series: Series
-    scenes: int  # of each channel
-    frames: int  # noisy ones, of each scene
+def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Dataset:
+    """Register, check and crop every source. Raises one error that lists all that cannot be used."""
+    firsts, counts = zip(*_all_or_faults(lambda k: _first_scene(sources[k]), len(sources), 1), strict=True)
+    _check_alike(sources, firsts)
+    shapes = [(scene.series.height, scene.series.width) for scene in firsts]
+    frames = [len(scene.frames) if scene.burst else 1 for scene in firsts]
+    plans = split(shapes, counts, max(frames))
+    large = any(scene.series.height * scene.series.width * len(scene.frames) > _LARGE_SCENE for scene in firsts)
 
-
-def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Gathered:
-    """Check every source, and raise one error that lists all their faults."""
-    headers = _checked(_header, sources, 1)
-    first = _check_alike(sources, headers)
-    plans = _plan(headers)
-
-    def read(number: int) -> tuple[list[tuple[int, list[Crop], NDArray[Any]]], dict[str, Any]]:
-        result = _read(sources[number], plans[number])
+    def read(number: int) -> Dataset:
+        _release(large)
+        part = _read(sources[number], number, plans[number])
         progress()
-        return result
+        return part
 
-    noise = np.mean([1 / (header.frames - 1) if header.frames > 1 else 0 for header in headers])
-    channels = range(first.channels)
-    gathered = Gathered(first.dtype, [[] for _ in channels], [[] for _ in channels], float(noise))
-    largest = max(h.series.height * h.series.width * (h.frames + 1) for h in headers)
-    for scenes, entry in _checked(read, range(len(sources)), 1 if largest > _LARGE_SCENE else 2):
-        gathered.entries.append(entry)
-        for channel, crops, sample in scenes:
-            gathered.crops[channel] += crops
-            gathered.mosaics[channel].append(sample)
-    gathered.mosaics = [parts[:: ceil(len(parts) / _MOST_MOSAICS) or 1] for parts in gathered.mosaics]
-    if len({(header.series.height, header.series.width) for header in headers}) == 1:
-        gathered.defects = _find_defects(sources)
-    return gathered
+    parts = _all_or_faults(read, len(sources), 1 if large else 2)
+    channels = range(firsts[0].series.channels)
+    crops = [[crop for part in parts for crop in part.crops[channel]] for channel in channels]
+    samples = [[sample for part in parts for sample in part.samples[channel]] for channel in channels]
+    if not any(samples):
+        raise DenoiseError(f"{sources[0].title}: the noisy images are blank, so there is no noise to learn")
+    if not any(crops):
+        raise DenoiseError(f"{sources[0].title}: too small to calibrate on; at least 32×32 pixels must be picture")
+    return Dataset(
+        dtype=firsts[0].series.dtype,
+        crops=crops,
+        samples=[each[:: ceil(len(each) / _MOST_SAMPLES) or 1] for each in samples],
+        reference_noise=float(np.mean([1 / (count - 1) if count > 1 else 0 for count in frames])),
+        entries=[part.entries[0] for part in parts],
+        defects=_find_defects(sources, large) if len(set(shapes)) == 1 and sum(counts) > 1 else None,
+    )
 
 
-def _checked(work: Callable[[Any], Any], items: Sequence[Any], jobs: int) -> list[Any]:
-    def attempt(item: Any) -> Any:
+def _all_or_faults(work: Callable[[int], Result], count: int, jobs: int) -> list[Result]:
+    def attempt(number: int) -> Result | DenoiseError:
         try:
-            return work(item)
+            return work(number)
         except DenoiseError as error:
-            return error
+            return error.with_traceback(None)  # a traceback would keep the frames in memory
 
-    results = spread(attempt, items, jobs)
-    faults = [result for result in results if isinstance(result, DenoiseError)]
+    outcomes = spread(attempt, range(count), jobs)
+    faults = [outcome for outcome in outcomes if isinstance(outcome, DenoiseError)]
     if len(faults) > 1:
-        more = [f"and {len(faults) - _SHOWN_ERRORS} more"] * (len(faults) > _SHOWN_ERRORS)
-        lines = [f"{len(faults)} of {len(items)} cannot be used:", *map(str, faults[:_SHOWN_ERRORS]), *more]
+        lines = [f"{len(faults)} of {count} cannot be used:", *map(str, faults[:_SHOWN_ERRORS])]
+        if len(faults) > _SHOWN_ERRORS:
+            lines.append(f"and {len(faults) - _SHOWN_ERRORS} more")
         raise DenoiseError("\n  ".join(lines))
     if faults:
         raise faults[0]
-    return results
+    return [outcome for outcome in outcomes if not isinstance(outcome, DenoiseError)]
 
 
-def _header(source: Source) -> _Header:
+def _first_scene(source: Source) -> tuple[Scene, int]:
+    """From the headers alone: the first scene, which can no longer be read, and how many each channel has."""
     with source.scenes() as scenes:
-        series = scenes[0].series
-        if any((s.series.channels, s.series.dtype) != (series.channels, series.dtype) for s in scenes):
-            raise DenoiseError(f"{source.title}: its series differ in their channels or depth")
-        return _Header(series, len(scenes) // series.channels, len(scenes[0].frames) if source.burst else 1)
+        first = scenes[0].series
+        if any((scene.series.channels, scene.series.dtype) != (first.channels, first.dtype) for scene in scenes):
+            raise DenoiseError(f"{source.title}: the series differ in their channels or depth")
+        return scenes[0], len(scenes) // first.channels
 
 
-def _check_alike(sources: Sequence[Source], headers: Sequence[_Header]) -> Series:
-    kinds = [f"{h.series.dtype} with {h.series.channels} channel{'s' * (h.series.channels > 1)}" for h in headers]
-    for source, kind in zip(sources, kinds, strict=True):
-        if kind != kinds[0]:
+def _check_alike(sources: Sequence[Source], firsts: Sequence[Scene]) -> None:
+    def kind(scene: Scene) -> str:
+        channels = scene.series.channels
+        return f"{scene.series.dtype} with " + ("1 channel" if channels == 1 else f"{channels} channels")
+
+    for source, scene in zip(sources, firsts, strict=True):
+        if kind(scene) != kind(firsts[0]):
             raise DenoiseError(
-                f"the noisy images must be of one kind, but {source.names[0]} is {kind} "
-                f"and {sources[0].names[0]} is {kinds[0]}"
+                f"the noisy images must be of one kind, but {source.names[0]} is {kind(scene)} "
+                f"and {sources[0].names[0]} is {kind(firsts[0])}"
             )
-    return headers[0].series
 
 
-def _plan(headers: Sequence[_Header]) -> list[dict[int, Cutting]]:
-    """For each source, how to cut those of its scenes that are used. Every source has its first one checked."""
-    places = [(number, scene) for number, header in enumerate(headers) for scene in range(header.scenes)]
-    used = [places[k] for k in np.unique(np.linspace(0, len(places) - 1, _MOST_SCENES).astype(int))]
-    areas = [headers[number].series.height * headers[number].series.width for number, _ in used]
-    frames = max(header.frames for header in headers)
-    side = 256 if len(used) * frames <= 24 else 128
-    distinct = sum(dict(zip((number for number, _ in used), areas, strict=True)).values())
-    while side > 16 and distinct < 11 * side**2:
-        side //= 2
-    count = max(1, round(_PIXELS / side**2 / len(used) / frames))
-    if len(used) * count < 2 * HELD_OUT_EVERY:
-        side, count = side // 2, count * 4
-
-    numbers = sorted({number for number, _ in used})
-    plans: list[dict[int, Cutting]] = [{} for _ in headers]
-    for number, scene in used:
-        held_out = numbers.index(number) % HELD_OUT_EVERY == 2 if len(numbers) >= _MANY_SOURCES else None
-        plans[number][scene] = Cutting(side, count, number, count * len(plans[number]), held_out)
-    return [plan or {0: Cutting(side, 0, 0, 0, None)} for plan in plans]
-
-
-def _read(
-    source: Source, plan: dict[int, Cutting]
-) -> tuple[list[tuple[int, list[Crop], NDArray[Any]]], dict[str, Any]]:
-    found, cuts = [], []
+def _read(source: Source, number: int, plan: dict[int, list[Cell]]) -> Dataset:
+    """One source's data set. A faulty plane is left out, and so is a channel that has mostly such planes."""
+    corrections: list[dict[str, Any]] = []
+    faults: list[str] = []
     with source.scenes() as scenes:
+        part = Dataset(scenes[0].series.dtype, [], [])
         for channel in range(scenes[0].series.channels):
             own = [scene for scene in scenes if scene.channel == channel]
-            for number, cutting in plan.items():
-                frames = _frames(own[number], source.title)
-                cuts.append(cut(frames, cutting, source.title, source.burst))
-                if cuts[-1].crops:
-                    found.append((channel, cuts[-1].crops, sample_windows(frames[0])))
-    roles = {crop.held_out for each in cuts for crop in each.crops}
-    fitted = max((each.exposure for each in cuts), key=lambda exposure: abs(exposure.gain - 1))
-    return found, {
+            crops, samples, found, failed = _read_channel([(own[k], cells) for k, cells in plan.items()], number)
+            sound = len(found) > len(failed)
+            part.crops.append(crops if sound else [])
+            part.samples.append(samples)
+            corrections += found if sound else []
+            faults += failed
+    if faults and not corrections:
+        raise DenoiseError(faults[0])
+    part.entries.append(_entry(source, part, corrections, faults))
+    return part
+
+
+def _read_channel(
+    planned: Sequence[tuple[Scene, list[Cell]]], number: int
+) -> tuple[list[Crop], list[NDArray[Any]], list[dict[str, Any]], list[str]]:
+    """Crops, sample windows, each sound scene's corrections, and each faulty scene's fault."""
+    crops, samples, corrections, faults = [], [], [], []
+    for scene, cells in planned:
+        frames = scene.read()
+        if all(is_constant(frame) for frame in frames):
+            continue
+        if not is_constant(frames[0]):
+            samples.append(sample_windows(frames[0] if frames[0].shape[2] == 3 else frames[0][..., 0]))
+        if not cells:
+            continue
+        try:
+            found, corrected = crop_scene(scene, frames, cells, number)
+        except DenoiseError as error:
+            faults.append(str(error))
+        else:
+            crops += found
+            corrections.append(corrected)
+    return crops, samples, corrections, faults
+
+
+def _entry(source: Source, part: Dataset, corrections: Sequence[dict[str, Any]], faults: list[str]) -> dict[str, Any]:
+    """A source in the record, with the largest correction of each kind among its scenes."""
+    roles = {crop.held_out for crops in part.crops for crop in crops}
+    found = corrections or [_UNCORRECTED]
+    entry = {
         "noisy": list(source.names if source.burst else source.names[:1]),
         "clean": None if source.burst else source.names[1],
         "role": {(): "checked only", (False,): "trained on", (True,): "held out"}.get(tuple(roles), "split by region"),
-        "shift": [round(float(by), 2) for by in max((each.shift for each in cuts), key=np.linalg.norm)],
-        "gain": fitted.gain,
-        "offset": fitted.offset,
-        "curve": fitted.bend is not None,
     }
+    largest = {
+        key: max((each[key] for each in found), key=lambda value: float(np.linalg.norm(np.subtract(value, none))))
+        for key, none in _UNCORRECTED.items()
+        if key not in ("offset", "curve")
+    }
+    tones = max(found, key=lambda each: (abs(each["gain"] - 1), abs(each["offset"])))
+    left_out = [source.without_folders(fault) for fault in faults]
+    return entry | largest | {"offset": tones["offset"], "curve": tones["curve"], "left_out": left_out}
 
 
-def _frames(scene: Scene, title: str) -> list[NDArray[Any]]:
-    """A scene's planes, all grey or all RGB. Grey that was saved as RGB is grey."""
-    frames = [read() for read in scene.frames]
-    if all(frame.ndim == 2 or is_grey(frame) for frame in frames):
-        return [np.atleast_3d(frame)[..., 0] for frame in frames]
-    if any(frame.ndim == 2 for frame in frames):
-        raise DenoiseError(f"{title}: one is grey and the other is in colour")
-    return frames
-
-
-def _find_defects(sources: Sequence[Source]) -> Defects | None:
+def _find_defects(sources: Sequence[Source], large: bool) -> Defects | None:
     search = DefectSearch()
-    for source in sources[:: ceil(len(sources) / 8)]:
-        with source.scenes() as scenes:
-            own = [scene for scene in scenes if scene.channel == 0]
-            for scene in own[:: ceil(len(own) * len(sources) / 8)] if len(own) * len(sources) > 1 else ():
-                search.add(scene.frames[0]())
+    for source in sources[:: ceil(len(sources) / _DEFECT_SCENES)]:
+        _release(large)
+        _search_source(search, source, len(sources))
     return search.result()
+
+
+def _search_source(search: DefectSearch, source: Source, sources: int) -> None:
+    with source.scenes() as scenes:
+        own = [scene for scene in scenes if scene.channel == 0]
+        for scene in own[:: ceil(len(own) * sources / _DEFECT_SCENES)]:
+            search.add(scene.frames[0]())
+
+
+def _release(large: bool) -> None:
+    """Free the last file's pixels before the next is read. Closed files hold them in reference cycles."""
+    if large:
+        gc.collect()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,25 +14,54 @@ from numpy.typing import NDArray
 from denoise.errors import DenoiseError, UsageError
 from denoise.io import open_image
 from denoise.io.pairing import list_images, pair_files
-from denoise.series import Index, Series, array_series
+from denoise.noise.sample import is_grey
+from denoise.series import Index, Mask, Series, array_series
 
 Image = Path | NDArray[Any]
 
-_MOST_FRAMES = 12
-_MOST_BURST_BYTES = 600_000_000
+_MOST_FRAMES = 12  # the mean of 11 others has under a tenth of a frame's noise
+_MOST_BURST_BYTES = 400_000_000  # of frames held at once, which keeps a calibration under 1 GB
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Planes of one channel, not yet read: a pair's noisy and clean plane, or a burst's frames."""
+    """Planes that show the same thing, not yet read: a pair's noisy and clean plane, or a burst's frames."""
 
     series: Series  # of the first frame
     index: Index
+    burst: bool
+    names: tuple[str, ...]  # how errors refer to each frame
     frames: tuple[Callable[[], NDArray[Any]], ...]
+    excluded: tuple[Callable[[], Mask | None], ...]
+
+    @classmethod
+    def of(cls, planes: Sequence[tuple[str, Series, Index]], burst: bool) -> Self:
+        """From each frame's image's name, its series and its place in that."""
+        return cls(
+            *planes[0][1:],
+            burst=burst,
+            names=tuple(name + _position(series, index) for name, series, index in planes),
+            frames=tuple(partial(series.read, index) for _, series, index in planes),
+            excluded=tuple(partial(series.excluded, index) for _, series, index in planes),
+        )
 
     @property
     def channel(self) -> int:
         return self.series.channel(self.index)
+
+    @property
+    def title(self) -> str:
+        """How errors refer to it."""
+        return _title(self.names, self.burst)
+
+    def read(self) -> list[NDArray[Any]]:
+        """The frames as (H, W, C), all grey or all RGB. Grey that was saved as RGB is grey."""
+        frames = [np.atleast_3d(read()) for read in self.frames]
+        if all(frame.shape[2] == 1 or is_grey(frame) for frame in frames):
+            return [frame[..., :1] for frame in frames]
+        if any(frame.shape[2] == 1 for frame in frames):
+            raise DenoiseError(f"{self.title}: one is grey and the other is in colour. Export both in the same way")
+        return frames
 
 
 @dataclass(frozen=True)
@@ -47,10 +76,17 @@ class Source:
     @property
     def title(self) -> str:
         """How errors refer to it."""
-        shown = [str(i) if isinstance(i, Path) else name for i, name in zip(self.images, self.names, strict=True)]
-        if self.burst:
-            return shown[0] if len(shown) == 1 else f"{shown[0]} to {shown[-1]}"
-        return f"{shown[1]} and {shown[0]}"
+        return _title(self._paths, self.burst)
+
+    @property
+    def _paths(self) -> list[str]:
+        return [str(i) if isinstance(i, Path) else name for i, name in zip(self.images, self.names, strict=True)]
+
+    def without_folders(self, message: str) -> str:
+        """An error's message as a record may hold it: with names in place of paths."""
+        for path, name in zip(self._paths, self.names, strict=True):
+            message = message.replace(path, name)
+        return message
 
     @contextmanager
     def scenes(self) -> Iterator[list[Scene]]:
@@ -67,9 +103,10 @@ class Source:
     def _pair(self, noisy: list[Series], clean: list[Series]) -> list[Scene]:
         if list(map(_size, noisy)) != list(map(_size, clean)):
             sizes = (", ".join(map(_size, side)) for side in (clean, noisy))
-            raise DenoiseError(f"{self.title} have different sizes: {' against '.join(sizes)}")
+            raise DenoiseError(f"{self.title} have different sizes: {' against '.join(sizes)}. Crop both alike")
+        noisy_path, clean_path = self._paths
         return [
-            Scene(a, index, (partial(a.read, index), partial(b.read, other)))
+            Scene.of([(noisy_path, a, index), (clean_path, b, other)], burst=False)
             for a, b in zip(noisy, clean, strict=True)
             for index, other in zip(a.indices(), b.indices(), strict=True)
         ]
@@ -81,19 +118,31 @@ class Source:
             if {(_size(s), s.dtype) for s in image} != {(_size(first), first.dtype)}:
                 found, wanted = (f"{_size(s)} {s.dtype}" for s in (image[-1], first))
                 raise DenoiseError(f"a burst's frames differ: {name} is {found}, and {self.names[0]} is {wanted}")
-        everything = [series for image in opened for series in image]
+        everything = [(path, series) for path, image in zip(self._paths, opened, strict=True) for series in image]
         stacked = [k for k, axis in enumerate(first.axes) if axis != "C" and first.shape[k] > 1]
         time = [k for k in stacked if first.axes[k] == "T"] or (stacked[:1] if len(everything) == 1 else [])
-        groups: dict[Index, list[Callable[[], NDArray[Any]]]] = {}
-        for series in everything:
+        groups: dict[Index, list[tuple[str, Series, Index]]] = {}
+        for path, series in everything:
             for index in series.indices():
                 place = tuple(0 if k in time else position for k, position in enumerate(index))
-                groups.setdefault(place, []).append(partial(series.read, index))
+                groups.setdefault(place, []).append((path, series, index))
         if len(next(iter(groups.values()))) < 2:
             raise DenoiseError(f"{self.title}: a burst needs two or more frames of a still scene, but this has one")
         frame_bytes = first.height * first.width * (3 if first.colour else 1) * first.dtype.itemsize
         most = int(np.clip(_MOST_BURST_BYTES // frame_bytes, 2, _MOST_FRAMES))
-        return [Scene(first, place, tuple(frames[:most])) for place, frames in groups.items()]
+        return [Scene.of(planes[:most], burst=True) for planes in groups.values()]
+
+
+def _title(names: Sequence[str], burst: bool) -> str:
+    if not burst:
+        return f"{names[1]} and {names[0]}"
+    return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+
+
+def _position(series: Series, index: Index) -> str:
+    """Such as " (T 3, C 1)", counted from 1 as image viewers do; nothing for a single picture."""
+    parts = [f"{axis} {at + 1}" for axis, at, size in zip(series.axes, index, series.shape, strict=True) if size > 1]
+    return f" ({', '.join(parts)})" if parts else ""
 
 
 def _size(series: Series) -> str:

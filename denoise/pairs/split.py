@@ -1,127 +1,110 @@
-"""Cut one scene into aligned crops of noisy pixels and their references."""
+"""Which parts of which scenes are used, and which of those are held out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from denoise.errors import DenoiseError
-from denoise.intensity import full_scale
-from denoise.noise.sample import is_constant, sample_windows
-from denoise.pairs import photometry
-from denoise.pairs.photometry import Exposure, Values
-from denoise.pairs.registration import Shift, check_belonging, displaced, find_shift, resharpened
+from denoise.pairs.filters import Box, Mask, whole_blocks
 
-HELD_OUT_EVERY = 8
-_SMALLEST_CELL = 8
+# A cell, and whether it is held out; or None if it is only checked.
+Cell = tuple[Box, bool | None]
 
-
-@dataclass(frozen=True)
-class Crop:
-    """(H, W, 1 or 3) pixel values, in the noisy image's units. The noisy ones are as they were read."""
-
-    clean: Values
-    noisy: Values
-    held_out: bool
+_PIXELS = 2_400_000  # of each channel; more adds time and memory, and no measurable quality
+_MOST_SCENES = 96  # of each channel, so that each still gives a whole cell
+_HELD_OUT_EVERY = 8
+_HELD_OUT_PLACE = 2  # early in each eight, so that three cells are enough to hold one out
+_FEWEST_CELLS = 11  # that the frames must have room for: the second held-out cell is the eleventh
+_FEW_FRAMES = 24  # up to here, large cells still cover each frame well
+_LARGE_CELL, _SMALL_CELL, _SMALLEST_CELL = 256, 16, 8
+_CHECKED_PIXELS = 65_000  # of each scene at least, so that a fault shows even if little of it is kept
+_SMALLEST_PART = 32  # of a cell that is cut up; a smaller one is mostly border
+_PART_STEPS = 32  # a cell is cut up on a grid of this many steps a side
 
 
-@dataclass(frozen=True)
-class Cutting:
-    """Which cells to take from a scene."""
+def split(shapes: Sequence[tuple[int, int]], scenes: Sequence[int], frames: int) -> list[dict[int, list[Cell]]]:
+    """For each source, the cells of those of its scenes that are used. Every source has one scene checked.
 
-    side: int
-    count: int
-    source: int  # seeds the order of the cells
-    skip: int  # cells of that order that earlier planes of the source took
-    held_out: bool | None  # None: by region
+    `shapes` and `scenes` give each source's frame size and its count of scenes in a channel. `frames` is how
+    many noisy frames a scene has. A region has the same role in every plane and frame of its source.
+    """
+    places = [(source, scene) for source, count in enumerate(scenes) for scene in range(count)]
+    used = [places[k] for k in np.unique(np.linspace(0, len(places) - 1, _MOST_SCENES).astype(int))]
+    sources = sorted({source for source, _ in used})
+    side, count = _cell_size(sum(shapes[source][0] * shapes[source][1] for source in sources), len(used), frames)
+    checked = max(count, -(-_CHECKED_PIXELS // side**2))
 
-
-@dataclass(frozen=True)
-class Cut:
-    """A scene's crops, and what had to be corrected."""
-
-    crops: list[Crop]
-    shift: Shift  # the largest
-    exposure: Exposure  # of the middle channel
-
-
-def cut(frames: Sequence[NDArray[Any]], cutting: Cutting, title: str, burst: bool) -> Cut:
-    """Check a pair (noisy, clean) or a burst, and crop it. Each frame of a burst is set against the others."""
-    shifts, boxes = _align(frames, title, burst)
-    cells, largest = _cells(frames[0][boxes[0]].shape, cutting), max(shifts, key=np.linalg.norm)
-    if not cells:
-        return Cut([], largest, Exposure())
-    samples = [np.atleast_3d(sample_windows(f[box])).astype(np.float64) for f, box in zip(frames, boxes, strict=True)]
-    # The mean of frames with impulses is biased; their median is not.
-    combine = np.median if burst and photometry.has_impulses(np.nan_to_num(samples[0][..., 0])) else np.mean
-    crops: list[Crop] = []
-    for own in range(len(frames) if burst else 1):
-        others = [k for k in range(len(frames)) if k != own]
-        unit = _unit(frames[own], frames[others[0]])
-        sample = unit * combine([samples[k] for k in others], axis=0)
-        matched = [photometry.match(*_finite(sample[..., c], samples[own][..., c])) for c in range(sample.shape[2])]
-        cleans, observed = [], []
-        for cell, _ in cells:
-            box = tuple(slice(b.start + c.start, b.start + c.stop) for b, c in zip(boxes[own], cell, strict=True))
-            aligned = [displaced(frames[k], box, shifts[k] - shifts[own]) for k in others]
-            clean, noisy = _finite(unit * combine(aligned, axis=0), np.atleast_3d(frames[own][box]).astype(np.float64))
-            cleans.append(np.dstack([fitted.apply(clean[..., c], noisy[..., c]) for c, fitted in enumerate(matched)]))
-            observed.append(noisy)
-        if not burst and (largest % 1).any():
-            cleans = resharpened(cleans, observed)
-        crops += map(Crop, cleans, observed, [held_out for _, held_out in cells])
-    return Cut(crops, largest, matched[len(matched) // 2])
+    plans: list[dict[int, list[Cell]]] = []
+    for source, shape in enumerate(shapes):
+        grid = _grid(shape, side, seed=source)
+        if source not in sources:
+            plans.append({0: [(box, None) for box in grid[:checked]]})
+            continue
+        if len(sources) >= _HELD_OUT_EVERY:  # enough to hold out whole images
+            roles = [sources.index(source) % _HELD_OUT_EVERY == _HELD_OUT_PLACE] * len(grid)
+        else:
+            roles = [(source * len(grid) + k) % _HELD_OUT_EVERY == _HELD_OUT_PLACE for k in range(len(grid))]
+        plans.append({})
+        for turn, scene in enumerate(scene for own, scene in used if own == source):
+            taken = [(turn * count + k) % len(grid) for k in range(min(checked, len(grid)))]
+            plans[-1][scene] = [(grid[place], roles[place] if k < count else None) for k, place in enumerate(taken)]
+    return plans
 
 
-def _align(frames: Sequence[NDArray[Any]], title: str, burst: bool) -> tuple[list[Shift], list[tuple[slice, ...]]]:
-    """Each frame's shift from the first, and its part of what they all show."""
-    first = frames[0]
-    for frame in frames[1:]:
-        same = np.array_equal(first[::16], frame[::16], equal_nan=True)
-        if same and np.array_equal(first, frame, equal_nan=True) and not is_constant(first):
-            raise DenoiseError(f"{title} are identical, so they show nothing of the noise")
-    shifts = [np.zeros(2), *(find_shift(first, frame) for frame in frames[1:])]
-    whole = np.rint(shifts).astype(int)
-    spare = int(burst and (whole != shifts).any())  # a difference of two fractions can round a pixel further
-    start, stop = spare - whole.min(axis=0), first.shape[:2] - whole.max(axis=0) - spare
-    boxes = [tuple(map(slice, (start + by).tolist(), (stop + by).tolist())) for by in whole]
-    for frame, box in zip(frames[1:], boxes[1:], strict=True):
-        check_belonging(first[boxes[0]], frame[box], _unit(first, frame), title, burst)
-    return shifts, boxes
+def _cell_size(area: int, scenes: int, frames: int) -> tuple[int, int]:
+    """The side of a cell, and how many to take from each scene."""
+    side = _LARGE_CELL if scenes * frames <= _FEW_FRAMES else _LARGE_CELL // 2
+    while side > _SMALL_CELL and area < _FEWEST_CELLS * side**2:
+        side //= 2
+    count = max(1, round(_PIXELS / side**2 / scenes / frames))
+    if scenes * count < 2 * _HELD_OUT_EVERY:  # a long burst: more and smaller cells, so that two are held out
+        return side // 2, count * 4
+    return side, count
 
 
-def _unit(noisy: NDArray[Any], reference: NDArray[Any]) -> float:
-    """What a reference of another dtype is multiplied by, before its exposure is looked at."""
-    return (
-        1.0
-        if noisy.dtype == reference.dtype
-        else full_scale(sample_windows(noisy)) / full_scale(sample_windows(reference))
-    )
-
-
-def _finite(clean: Values, noisy: Values) -> tuple[Values, Values]:
-    """Where either side has no value, both get the same one."""
-    known = np.isfinite(clean) & np.isfinite(noisy)
-    if known.all():
-        return clean, noisy
-    stand_in = np.where(np.isfinite(clean), clean, np.median(clean[known]) if known.any() else 0)
-    return stand_in, np.where(known, noisy, stand_in)
-
-
-def _cells(shape: tuple[int, ...], cutting: Cutting) -> list[tuple[tuple[slice, slice], bool]]:
-    """Cells of a grid, and whether each is held out. A region has the same role in every plane and frame."""
-    if min(shape[:2]) < _SMALLEST_CELL:
+def _grid(shape: tuple[int, int], side: int, seed: int) -> list[Box]:
+    """Cells that tile a frame, shuffled."""
+    if min(shape) < _SMALLEST_CELL:
         return []
     rows, columns = (
-        [slice(*ends) for ends in pairwise(np.linspace(0, n, max(1, round(n / cutting.side)) + 1, dtype=int))]
-        for n in shape[:2]
+        [slice(*ends) for ends in pairwise(np.linspace(0, n, max(1, round(n / side)) + 1, dtype=int).tolist())]
+        for n in shape
     )
-    grid = list(product(rows, columns))
-    order = np.random.default_rng(cutting.source).permutation(len(grid))
-    places = [(cutting.skip + k) % len(grid) for k in range(min(cutting.count, len(grid)))]
-    by_region = [(place + cutting.source * len(grid)) % HELD_OUT_EVERY == 2 for place in places]
-    roles = by_region if cutting.held_out is None else [cutting.held_out] * len(places)
-    return [(grid[order[place]], role) for place, role in zip(places, roles, strict=True)]
+    cells = list(product(rows, columns))
+    return [cells[k] for k in np.random.default_rng(seed).permutation(len(cells))]
+
+
+def trusted_parts(trusted: Mask) -> list[Box]:
+    """Rectangles of a cell that hold only trusted pixels and do not overlap, the largest first."""
+    rows, columns = (np.flatnonzero(trusted.any(axis=axis)).tolist() for axis in (1, 0))
+    if min(len(rows), len(columns)) < _SMALLEST_CELL:
+        return []
+    top, left = rows[0], columns[0]
+    inner = trusted[top : rows[-1] + 1, left : columns[-1] + 1]
+    if inner.all():
+        return [(slice(top, rows[-1] + 1), slice(left, columns[-1] + 1))]
+    step = max(1, min(trusted.shape) // _PART_STEPS)
+    least = -(-max(_SMALLEST_CELL, min(_SMALLEST_PART, min(trusted.shape) // 2)) // step)
+    free, parts = whole_blocks(inner, step), []
+    while part := _largest_rectangle(free, least):
+        free[part] = False
+        down, across = (slice(at + step * s.start, at + step * s.stop) for at, s in zip((top, left), part, strict=True))
+        parts.append((down, across))
+    return parts
+
+
+def _largest_rectangle(free: Mask, least: int) -> Box | None:
+    """The largest rectangle of free places with both sides at least `least`."""
+    best, most = None, 0
+    runs, columns = free, np.arange(free.shape[1])
+    for height in range(1, len(free) + 1):
+        # `runs` marks the places that are free for `height` rows down.
+        widths = columns - np.maximum.accumulate(np.where(runs, -1, columns), axis=1)
+        top, right = divmod(int(widths.argmax()), free.shape[1])
+        width = int(widths[top, right])
+        if width < least:
+            break
+        if height >= least and height * width > most:
+            best, most = (slice(top, top + height), slice(right + 1 - width, right + 1)), height * width
+        runs = runs[:-1] & free[height:]
+    return best

@@ -99,6 +99,21 @@ def corrections(model: Model) -> list[str]:
             f"Aligned {len(moved)} of {len(pairs)}; the largest shift was {worst['shift'][0]:g} pixels down "
             f"and {worst['shift'][1]:g} across, in {worst['noisy'][0]}."
         )
+    # Older records have none of these keys.
+    if warped := [p for p in pairs if p.get("rotation") or p.get("zoom", 1) != 1 or p.get("distortion")]:
+        worst = max(warped, key=lambda pair: abs(pair["rotation"]))
+        lines.append(
+            f"Corrected rotation, zoom or lens distortion in {len(warped)} of {len(pairs)}; {worst['noisy'][0]} had "
+            f"{worst['rotation']:g}°, a zoom of {worst['zoom']:g} and {worst['distortion']:g} pixels of distortion."
+        )
+    if changed := [pair for pair in pairs if pair.get("moved")]:
+        worst = max(changed, key=lambda pair: pair["moved"])
+        lines.append(
+            f"Left out what moved in {len(changed)} of {len(pairs)}; the most was {worst['moved']:.1%} "
+            f"of {worst['noisy'][0]}."
+        )
+    if faults := [fault for pair in pairs for fault in pair.get("left_out", [])]:
+        lines.append(f"Planes left out: {len(faults)}. The first: {faults[0]}.")
     if exposed := [pair for pair in pairs if (pair["gain"], pair["offset"]) != (1, 0)]:
         worst = max(exposed, key=lambda pair: abs(pair["gain"] - 1))
         lines.append(
