@@ -12,7 +12,7 @@ from denoise.intensity import working_type
 from denoise.noise.sample import is_constant, sample_windows
 from denoise.pairs import checks, masks, registration
 from denoise.pairs.filters import Box, Mask, Plane, inpainted, luma, missing_pixels
-from denoise.pairs.photometry import ToneCurve, fit_tones, has_impulses
+from denoise.pairs.photometry import ToneCurve, fit_tones, has_impulses, overexposed
 from denoise.pairs.sharpness import sharpened
 from denoise.pairs.sources import Scene
 from denoise.pairs.split import Cell, trusted_parts
@@ -43,6 +43,10 @@ class _Cells:
     clean: list[Plane]
     noisy: list[Plane]
     trusted: list[Mask]
+
+    def count(self) -> int:
+        """Of the trusted pixels."""
+        return sum(int(np.count_nonzero(mask)) for mask in self.trusted)
 
     def middle(self) -> tuple[list[Plane], list[Plane], list[Mask]]:
         """The green or only channel of the first few."""
@@ -103,20 +107,33 @@ def _match(
     unit = 1.0 if scene.burst else reference_unit(frames[0], frames[1])
     weight = 1 / len(frames) if scene.burst else 0
     raw = _read_cells(scene, frames, own, warps, boxes, unit, robust)
+    if not scene.burst:
+        _drop_overexposed(scene, raw)
     cells, curves = _toned(raw, robust, weight)
     blurred = _check(scene, frames, own, unit, raw, cells)
 
     # A bend is left out here, since it follows an object that only one of the images shows.
     gains, offsets = np.array([(curve.gain, curve.offset) for curve in curves], raw.clean[0].dtype).T[..., None, None]
     moved = masks.moved([gains * cell + offsets for cell in raw.clean], raw.noisy, raw.trusted, boxes)
-    lost = sum(np.count_nonzero(mask & trusted) for mask, trusted in zip(moved, raw.trusted, strict=True))
-    share = lost / max(1, sum(np.count_nonzero(trusted) for trusted in raw.trusted))
-    raw.trusted = cells.trusted = [trusted & ~mask for mask, trusted in zip(moved, raw.trusted, strict=True)]
-    if lost:
+    before = raw.count()
+    raw.trusted = [trusted & ~mask for mask, trusted in zip(moved, raw.trusted, strict=True)]
+    share = (before - raw.count()) / max(1, before)
+    if share:
         cells, curves = _toned(raw, robust, weight)
     if blurred or not (scene.burst or all(each[1].is_whole for each in warps)):
         cells.clean = sharpened(cells.clean, cells.noisy, cells.trusted)
     return cells, curves[len(curves) // 2], float(share)
+
+
+def _drop_overexposed(scene: Scene, raw: _Cells) -> None:
+    before = raw.count()
+    for c in range(len(raw.noisy[0])):
+        blown = overexposed([cell[c] for cell in raw.clean], [cell[c] for cell in raw.noisy], raw.trusted)
+        raw.trusted = [trusted & ~masks.gaps(mask) for trusted, mask in zip(raw.trusted, blown, strict=True)]
+    if raw.count() < before and not any(trusted_parts(trusted) for trusted in raw.trusted):
+        raise DenoiseError(
+            f"{scene.title} differ in exposure: the clean image is overexposed all over. Take it again with less light"
+        )
 
 
 def _check(scene: Scene, frames: Sequence[NDArray[Any]], own: int, unit: float, raw: _Cells, toned: _Cells) -> bool:
@@ -174,10 +191,7 @@ def _toned(raw: _Cells, robust: bool, weight: float) -> tuple[_Cells, list[ToneC
     curves = [
         fit_tones([p[c] for p in raw.clean], [p[c] for p in raw.noisy], raw.trusted, robust, weight) for c in channels
     ]
-    clean = [
-        np.stack([curves[c].apply(reference[c], noisy[c]) for c in channels])
-        for reference, noisy in zip(raw.clean, raw.noisy, strict=True)
-    ]
+    clean = [np.stack([curves[c].apply(reference[c]) for c in channels]) for reference in raw.clean]
     return _Cells(clean, raw.noisy, raw.trusted), curves
 
 

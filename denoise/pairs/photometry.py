@@ -20,7 +20,7 @@ _CORRELATION = 2  # correlated noise makes a mean about this much less certain t
 _MEDIAN_ERROR = 1.5  # and a median is less certain again
 _EXPLAINED = 1.5  # a mean chi-squared below this is noise
 _STRAIGHT = 0.004  # of the range of tones: one step of an 8-bit image
-_BLOWN, _DIMMED = 0.001, 0.97  # so large a share at the top of a clearly brighter reference is overexposed
+_BLOWN = 0.001  # fewer pixels at the top of a reference are just its brightest
 _THREE = np.ones(3)
 
 
@@ -31,15 +31,12 @@ class ToneCurve:
     gain: float = 1.0
     offset: float = 0.0
     bend: tuple[Plane, Plane] | None = None
-    ceiling: float = np.inf  # where the reference is overexposed
 
-    def apply(self, reference: Plane, noisy: Plane) -> Plane:
+    def apply(self, reference: Plane) -> Plane:
         """One channel of a reference, in the values of its noisy image."""
         matched = self.gain * reference + self.offset
         if self.bend is not None:
             matched += np.interp(reference, *self.bend)
-        if (blown := reference >= self.ceiling).any():
-            matched[blown] = np.maximum(matched, filtered(noisy, _THREE / 3))[blown]
         return matched
 
 
@@ -81,10 +78,29 @@ def fit_tones(
     if _agree(x, y, robust):
         return ToneCurve()
     gain, offset, bent = _line(x, y, robust)
-    top = float(reference.max())
-    blown = np.mean(reference == top) > _BLOWN and gain < _DIMMED
     bend = _bend(chosen(scene), reference, observed, ToneCurve(gain, offset), robust) if bent else None
-    return ToneCurve(gain, offset, bend, top if blown else np.inf)
+    return ToneCurve(gain, offset, bend)
+
+
+def overexposed(references: Sequence[Plane], noisy: Sequence[Plane], trusted: Sequence[Mask]) -> list[Mask]:
+    """Where one channel of a reference is clipped, although the noisy image still shows brighter tones."""
+    top = max(plane.max() for plane in references)
+    masks = [(plane == top) & mask for plane, mask in zip(references, trusted, strict=True)]
+    nowhere = [np.zeros_like(mask) for mask in masks]
+    if sum(np.count_nonzero(mask) for mask in masks) <= _BLOWN * sum(mask.size for mask in masks):
+        return nowhere
+    reference, observed = (
+        np.concatenate([plane[mask] for plane, mask in zip(side, trusted, strict=True)]) for side in (references, noisy)
+    )
+    at_top = observed[reference == top]
+    near = observed[(reference < top) & (reference >= top - np.ptp(reference) / _CURVE_POINTS)]
+    # Sparse photons show their spread only in many pixels.
+    if not len(near) or np.count_nonzero(near != np.median(near)) < _CURVE_PIXELS:
+        return nowhere
+    # A bright plateau of the scene has only noise on it, like the tones just below. These leave it twice the room.
+    room = 2 * near.std() + (near.mean() - observed.min()) / _CURVE_POINTS
+    excess = at_top - near.mean()
+    return masks if excess.mean() > 0 and np.sqrt(np.mean(excess**2)) > room else nowhere
 
 
 def _order(values: Plane) -> NDArray[np.intp]:

@@ -84,7 +84,7 @@ def trusted_parts(trusted: Mask) -> list[Box]:
     if inner.all():
         return [(slice(top, rows[-1] + 1), slice(left, columns[-1] + 1))]
     step = max(1, min(trusted.shape) // _PART_STEPS)
-    least = -(-max(_SMALLEST_CELL, min(_SMALLEST_PART, min(trusted.shape) // 2)) // step)
+    least = -(-max(_SMALLEST_CELL, min(_SMALLEST_PART, min(trusted.shape) // 4)) // step)
     free, parts = whole_blocks(inner, step), []
     while part := _largest_rectangle(free, least):
         free[part] = False

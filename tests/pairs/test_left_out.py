@@ -90,6 +90,17 @@ def test_padding_is_left_out(where, value):
     assert counts[~where].mean() > 0.75
 
 
+def test_highlights_that_only_the_reference_clips_are_left_out():
+    crops = pair(1.5 * CAMERA, IMAGE).crops[0]
+    assert error(crops, CAMERA) < 1.5
+    assert covered(crops, CAMERA.shape)[CAMERA < 160].mean() > 0.5
+
+
+def test_a_plain_bright_area_is_not_taken_for_overexposure():
+    chart = np.minimum(CAMERA, 150)
+    assert covered(pair(1.5 * chart, noisy(chart, 10)).crops[0], CAMERA.shape).all()
+
+
 def test_transparent_pixels_are_left_out():
     image = np.dstack([noisy(COLOUR, 10), np.where(BAR[:256, :256], 0, 255).astype(np.uint8)])
     assert np.array_equal(covered(pair(COLOUR, image).crops[0], COLOUR.shape) == 0, BAR[:256, :256])

@@ -15,6 +15,7 @@ SOUND = {
     "vignette": 200 - ((ROWS - 80) ** 2 + (COLUMNS - 80) ** 2) / 150,
     "faint": 100 + CAMERA[::2, ::2] / 50,
     "fringes": 128 + 60 * np.sin(0.9 * COLUMNS + 0.4 * ROWS),
+    "chart": ndimage.gaussian_filter(30 + 180.0 * ((ROWS // 20 + COLUMNS // 20) % 2), 0.6),
     "small": CAMERA[40:80, 40:88],
 }
 

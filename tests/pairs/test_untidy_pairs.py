@@ -39,7 +39,7 @@ def test_the_worst_subpixel_shift_costs_only_what_resampling_loses(tidy):
     shifted = [bytes_of(ndimage.shift(picture(name), (-1.5, 0.4), order=5, mode="reflect")) for name in TRAINING]
     model = quick(shifted, pairs(level=10)[1])
     assert model.report["pairs"][0]["shift"] == pytest.approx([-1.5, 0.4], abs=0.1)
-    assert psnr(CLEAN, model.apply(IMAGE, adapt=False)) > tidy - 0.6
+    assert psnr(CLEAN, model.apply(IMAGE, adapt=False)) > tidy - 0.3
 
 
 def test_shift_and_exposure_are_reported():
