@@ -119,8 +119,8 @@ def _compare(clean: NDArray[Any], other: NDArray[Any], unit: float, peak: float)
         a = np.multiply(clean[overlapping, :, channel], unit, dtype=np.float64, order="C")
         b = other[overlapping, :, channel].astype(np.float64, order="C")
         count = a[:rows].size
-        if not np.isfinite(a.sum() + b.sum()):
-            known = np.isfinite(a) & np.isfinite(b)
+        known = np.isfinite(a) & np.isfinite(b)
+        if not known.all():
             a, b, count = np.where(known, a, 0), np.where(known, b, 0), int(np.count_nonzero(known[:rows]))
         difference = (a[:rows] - b[:rows]).ravel()
         windows = max(0, a.shape[0] - _WINDOW + 1) * max(0, a.shape[1] - _WINDOW + 1)
@@ -136,12 +136,7 @@ def _summed_ssim(a: Doubles, b: Doubles, peak: float) -> float:
     width, count = a.shape[1] - _WINDOW + 1, _WINDOW**2
     c1, c2 = (_K1 * peak * count) ** 2, (_K2 * peak) ** 2 * count * (count - 1)
     # Sums down the window's rows: of each plane, of both planes' squares, and of their product.
-    first, second, squares, products = (
-        np.empty(a.shape[1]),
-        np.empty(a.shape[1]),
-        np.empty(a.shape[1]),
-        np.empty(a.shape[1]),
-    )
+    first, second, squares, products = a[0].copy(), a[0].copy(), a[0].copy(), a[0].copy()
     totals = np.zeros(width)
     for top in range(a.shape[0] - _WINDOW + 1):
         for x in range(a.shape[1]):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from denoise.errors import DenoiseError
 from denoise.intensity import working_type
 from denoise.noise.sample import is_constant, sample_windows
-from denoise.pairs import checks, masks, registration
+from denoise.pairs import checks, likeness, masks, registration
 from denoise.pairs.filters import Box, Mask, Plane, inpainted, luma, missing_pixels
 from denoise.pairs.photometry import ToneCurve, fit_tones, has_impulses, overexposed
 from denoise.pairs.sharpness import sharpened
@@ -49,9 +49,10 @@ class _Cells:
         return sum(int(np.count_nonzero(mask)) for mask in self.trusted)
 
     def middle(self) -> tuple[list[Plane], list[Plane], list[Mask]]:
-        """The green or only channel of the first few."""
+        """One channel of the first few: green, unless that is empty as in a merge of two stains."""
+        varied = [c for c in range(len(self.noisy[0])) if any(np.ptp(cell[c]) for cell in self.noisy)] or [0]
         count = 1 + int(np.searchsorted(np.cumsum([mask.size for mask in self.trusted]), _JUDGED_PIXELS))
-        clean, noisy = ([cell[len(cell) // 2] for cell in side[:count]] for side in (self.clean, self.noisy))
+        clean, noisy = ([cell[varied[len(varied) // 2]] for cell in side[:count]] for side in (self.clean, self.noisy))
         return clean, noisy, self.trusted[:count]
 
 
@@ -86,12 +87,12 @@ def crop_scene(
 
 def _register(scene: Scene, frames: Sequence[NDArray[Any]]) -> list[list[Warp]]:
     """For each channel, each frame's warp from the first. Raises if the frames do not belong together."""
-    checks.check_distinct(frames, scene.names)
+    likeness.check_distinct(frames, scene.names)
     lumas = [luma(frame, registration.overview_factor(frame.shape)) for frame in frames]
     warps = registration.register(frames, lumas)
     for k in range(1, len(frames)):
         names = scene.names[0], scene.names[k]
-        checks.check_scene((frames[0], frames[k]), (lumas[0], lumas[k]), warps[k], names, scene.burst)
+        likeness.check_scene((frames[0], frames[k]), (lumas[0], lumas[k]), warps[k], names, scene.burst)
     return [warps for _ in range(frames[0].shape[2])]
 
 
@@ -161,17 +162,17 @@ def _read_cells(
     dtype, excluded = working_type(frames[own].dtype), [mask() for mask in scene.excluded]
     # The mean of frames with impulses is biased; their median is not.
     combine = np.median if robust else np.mean
+    noisy = [_aligned(frames[own], excluded[own], [Warp(frames[own].shape)], box) for box in boxes]
     cells = _Cells([], [], [])
-    for box in boxes:
+    for box, observed, padded in zip(boxes, noisy, masks.padding(noisy), strict=True):
         aligned = [_aligned(frames[k], excluded[k], by_channel, box) for k, by_channel in others.items()]
         clean = (unit * (aligned[0] if len(aligned) == 1 else combine(aligned, axis=0))).astype(dtype, copy=False)
-        noisy = _aligned(frames[own], excluded[own], [Warp(frames[own].shape)], box)
-        unrecorded = missing_pixels(noisy)
+        # What is not picture is filled in even where it is cut away, so that no filter spreads it.
+        unrecorded = missing_pixels(observed) | padded
         missing = missing_pixels(clean) | unrecorded
         cells.clean.append(inpainted(clean, missing))
-        cells.noisy.append(inpainted(noisy, unrecorded))
+        cells.noisy.append(inpainted(observed, unrecorded))
         cells.trusted.append(~masks.gaps(missing))
-    cells.trusted = [known & ~padded for known, padded in zip(cells.trusted, masks.padding(cells.noisy), strict=True)]
     return cells
 
 

@@ -13,8 +13,9 @@ BLOCK = 16  # motion is judged in squares of this side
 _BIN = 4  # and on means of this many pixels a side, which keep a misplaced edge and lose most of the noise
 _FLAT = 16  # a constant square of this side has no noise; a JPEG's flat blocks have half of it
 _SPECKS = 2e-4  # a fiftieth of the dimmest light that is worth imaging, 0.01 photons a pixel
+_SLIVERS = 0.002  # of the pixels: so few that filling them in changes no measure of the noise
 _MOST_VALUES = 4  # of padding in a frame: bars, a mask, a caption's ground
-_TONES = 8
+_TONES = 8  # groups of blocks, each with a noise level of its own
 _QUIET = 0.3  # the quantile of the blocks that stands for noise alone, even if half of them moved
 # Times that quantile. Chi-squared with the 6 degrees of strongly correlated noise gets there once in 30,000.
 _EXCESS = 8
@@ -42,13 +43,20 @@ def padding(noisy: Sequence[Plane]) -> list[Mask]:
     flats = [_flat(cell) for cell in noisy]
     if not any(flat.any() for flat in flats):
         return flats
-    planes = [cell[len(cell) // 2] for cell in noisy]
+    # One number for each colour.
+    planes = [(np.sqrt(np.arange(1, len(cell) + 1))[:, None, None] * cell).sum(axis=0) for cell in noisy]
     values, counts = np.unique(np.concatenate([p[f] for p, f in zip(planes, flats, strict=True)]), return_counts=True)
     masks = [np.zeros_like(flat) for flat in flats]
     for value in values[np.argsort(-counts)[:_MOST_VALUES]]:
-        areas = [_connected(plane == value, flat) for plane, flat in zip(planes, flats, strict=True)]
-        if not _is_speckled(areas):
-            masks = [mask | area for mask, area in zip(masks, areas, strict=True)]
+        everywhere = [plane == value for plane in planes]
+        areas = [_connected(same, flat) for same, flat in zip(everywhere, flats, strict=True)]
+        if _is_speckled(areas):
+            continue
+        # If the picture hardly has this value, the rest are slivers that the cells cut off.
+        rest = sum(np.count_nonzero(same & ~area) for same, area in zip(everywhere, areas, strict=True))
+        if rest < _SLIVERS * sum(plane.size for plane in planes):
+            areas = everywhere
+        masks = [mask | area for mask, area in zip(masks, areas, strict=True)]
     return masks
 
 

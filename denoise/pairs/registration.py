@@ -24,12 +24,12 @@ _WINDOWS, _WINDOW = 6, 96  # along each side, and their size: together about as 
 _COARSEST = 48  # pixels a side, which is 36 of the smallest blocks
 _BACKGROUND = np.full(9, 1 / 9)  # what is smoother than this is lighting, not detail
 _MODELS = (1, 2, 3, TERMS)  # terms of: a shift; with zoom and rotation; with radial distortion; all
-_CONVERGED = 0.03  # pixels
-_MOST_STEPS = 8  # at each level
+_CONVERGED = 0.03  # pixels; about the error of bilinear interpolation
+_MOST_STEPS = 8  # at each level; each takes most of the remaining error away
 # By how much a warp must lower chi-squared: five standard deviations, and twice the mean for each parameter.
 _EVIDENCE, _EVIDENCE_EACH = 25, 2
 _CHANNELS_APART = 0.4  # pixels; less is within what a lens and its colour filter do
-_CONFIRMED = 5  # standard deviations
+_CONFIRMED = 5  # standard deviations, which chance does not reach in a search of a million
 _CAUCHY = 2.385  # the robust loss's width in standard deviations, for 95% efficiency
 _CLEAR_PEAK = 7  # standard deviations; the highest of all the correlations that chance gives is near 5
 # Poses to start from, in steps that move the edge of the coarsest level by about two pixels.

@@ -12,7 +12,7 @@ import numpy as np
 from denoise.pairs.filters import BINOMIAL, Mask, Plane, correlate, filtered
 
 _ORDERS = (2, 4, 8, 16, 32)  # of differences; the higher, the nearer to the highest frequency they act
-_ONE = np.ones(1)
+_ONE = np.ones(1)  # leaves an axis as it is
 _SIGNIFICANT = 10  # standard errors, reckoned as for white noise; twice the usual 5 leaves room for correlation
 _FIT_PIXELS = 150_000  # enough to fit ten numbers
 

@@ -12,10 +12,11 @@ Cell = tuple[Box, bool | None]
 
 _PIXELS = 2_400_000  # of each channel; more adds time and memory, and no measurable quality
 _MOST_SCENES = 96  # of each channel, so that each still gives a whole cell
-_HELD_OUT_EVERY = 8
+_HELD_OUT_EVERY = 8  # enough to rank settings, and little to miss in training
 _HELD_OUT_PLACE = 2  # early in each eight, so that three cells are enough to hold one out
 _FEWEST_CELLS = 11  # that the frames must have room for: the second held-out cell is the eleventh
 _FEW_FRAMES = 24  # up to here, large cells still cover each frame well
+# Sides: one that loses little to its border, the least that is planned, and the least that holds a few patches.
 _LARGE_CELL, _SMALL_CELL, _SMALLEST_CELL = 256, 16, 8
 _CHECKED_PIXELS = 65_000  # of each scene at least, so that a fault shows even if little of it is kept
 _SMALLEST_PART = 32  # of a cell that is cut up; a smaller one is mostly border

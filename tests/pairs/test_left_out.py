@@ -81,7 +81,7 @@ BAR, THIN_BAR = (np.broadcast_to(np.arange(320)[:, None] < rows, (320, 320)) for
 CORNERS = moved(np.ones((320, 320)), 15, mode="constant") < 0.5
 
 
-@pytest.mark.parametrize("value", [0, 255, np.nan])
+@pytest.mark.parametrize("value", [0, 255, np.nan, -3e38])
 @pytest.mark.parametrize("where", [BAR, THIN_BAR, CORNERS], ids=["bar", "thin bar", "corners"])
 def test_padding_is_left_out(where, value):
     clean, image = (np.where(where, value, each).astype(np.float32) for each in (CAMERA, IMAGE))
@@ -99,6 +99,12 @@ def test_highlights_that_only_the_reference_clips_are_left_out():
 def test_a_plain_bright_area_is_not_taken_for_overexposure():
     chart = np.minimum(CAMERA, 150)
     assert covered(pair(1.5 * chart, noisy(chart, 10)).crops[0], CAMERA.shape).all()
+
+
+def test_an_empty_colour_is_not_padding():
+    clean, image = (each * np.uint8([1, 0, 1]) * ~BAR[:256, :256, None] for each in (COLOUR, noisy(COLOUR, 10)))
+    counts = covered(pair(clean, image).crops[0], COLOUR.shape)
+    assert (counts[:45].max(), counts[48:].min()) == (0, 1)
 
 
 def test_transparent_pixels_are_left_out():
