@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from denoise.errors import DenoiseError
 from denoise.intensity import working_type
 from denoise.noise.sample import is_constant, sample_windows
-from denoise.pairs import checks, masks, registration
+from denoise.pairs import checks, likeness, masks, registration
 from denoise.pairs.filters import Box, Mask, Plane, inpainted, luma, missing_pixels
-from denoise.pairs.photometry import ToneCurve, fit_tones, has_impulses
+from denoise.pairs.photometry import ToneCurve, fit_tones, has_impulses, overexposed
 from denoise.pairs.sharpness import sharpened
 from denoise.pairs.sources import Scene
 from denoise.pairs.split import Cell, trusted_parts
@@ -44,10 +44,15 @@ class _Cells:
     noisy: list[Plane]
     trusted: list[Mask]
 
+    def count(self) -> int:
+        """Of the trusted pixels."""
+        return sum(int(np.count_nonzero(mask)) for mask in self.trusted)
+
     def middle(self) -> tuple[list[Plane], list[Plane], list[Mask]]:
-        """The green or only channel of the first few."""
+        """One channel of the first few: green, unless that is empty as in a merge of two stains."""
+        varied = [c for c in range(len(self.noisy[0])) if any(np.ptp(cell[c]) for cell in self.noisy)] or [0]
         count = 1 + int(np.searchsorted(np.cumsum([mask.size for mask in self.trusted]), _JUDGED_PIXELS))
-        clean, noisy = ([cell[len(cell) // 2] for cell in side[:count]] for side in (self.clean, self.noisy))
+        clean, noisy = ([cell[varied[len(varied) // 2]] for cell in side[:count]] for side in (self.clean, self.noisy))
         return clean, noisy, self.trusted[:count]
 
 
@@ -82,12 +87,12 @@ def crop_scene(
 
 def _register(scene: Scene, frames: Sequence[NDArray[Any]]) -> list[list[Warp]]:
     """For each channel, each frame's warp from the first. Raises if the frames do not belong together."""
-    checks.check_distinct(frames, scene.names)
+    likeness.check_distinct(frames, scene.names)
     lumas = [luma(frame, registration.overview_factor(frame.shape)) for frame in frames]
     warps = registration.register(frames, lumas)
     for k in range(1, len(frames)):
         names = scene.names[0], scene.names[k]
-        checks.check_scene((frames[0], frames[k]), (lumas[0], lumas[k]), warps[k], names, scene.burst)
+        likeness.check_scene((frames[0], frames[k]), (lumas[0], lumas[k]), warps[k], names, scene.burst)
     return [warps for _ in range(frames[0].shape[2])]
 
 
@@ -103,20 +108,33 @@ def _match(
     unit = 1.0 if scene.burst else reference_unit(frames[0], frames[1])
     weight = 1 / len(frames) if scene.burst else 0
     raw = _read_cells(scene, frames, own, warps, boxes, unit, robust)
+    if not scene.burst:
+        _drop_overexposed(scene, raw)
     cells, curves = _toned(raw, robust, weight)
     blurred = _check(scene, frames, own, unit, raw, cells)
 
     # A bend is left out here, since it follows an object that only one of the images shows.
     gains, offsets = np.array([(curve.gain, curve.offset) for curve in curves], raw.clean[0].dtype).T[..., None, None]
     moved = masks.moved([gains * cell + offsets for cell in raw.clean], raw.noisy, raw.trusted, boxes)
-    lost = sum(np.count_nonzero(mask & trusted) for mask, trusted in zip(moved, raw.trusted, strict=True))
-    share = lost / max(1, sum(np.count_nonzero(trusted) for trusted in raw.trusted))
-    raw.trusted = cells.trusted = [trusted & ~mask for mask, trusted in zip(moved, raw.trusted, strict=True)]
-    if lost:
+    before = raw.count()
+    raw.trusted = [trusted & ~mask for mask, trusted in zip(moved, raw.trusted, strict=True)]
+    share = (before - raw.count()) / max(1, before)
+    if share:
         cells, curves = _toned(raw, robust, weight)
     if blurred or not (scene.burst or all(each[1].is_whole for each in warps)):
         cells.clean = sharpened(cells.clean, cells.noisy, cells.trusted)
     return cells, curves[len(curves) // 2], float(share)
+
+
+def _drop_overexposed(scene: Scene, raw: _Cells) -> None:
+    before = raw.count()
+    for c in range(len(raw.noisy[0])):
+        blown = overexposed([cell[c] for cell in raw.clean], [cell[c] for cell in raw.noisy], raw.trusted)
+        raw.trusted = [trusted & ~masks.gaps(mask) for trusted, mask in zip(raw.trusted, blown, strict=True)]
+    if raw.count() < before and not any(trusted_parts(trusted) for trusted in raw.trusted):
+        raise DenoiseError(
+            f"{scene.title} differ in exposure: the clean image is overexposed all over. Take it again with less light"
+        )
 
 
 def _check(scene: Scene, frames: Sequence[NDArray[Any]], own: int, unit: float, raw: _Cells, toned: _Cells) -> bool:
@@ -144,17 +162,17 @@ def _read_cells(
     dtype, excluded = working_type(frames[own].dtype), [mask() for mask in scene.excluded]
     # The mean of frames with impulses is biased; their median is not.
     combine = np.median if robust else np.mean
+    noisy = [_aligned(frames[own], excluded[own], [Warp(frames[own].shape)], box) for box in boxes]
     cells = _Cells([], [], [])
-    for box in boxes:
+    for box, observed, padded in zip(boxes, noisy, masks.padding(noisy), strict=True):
         aligned = [_aligned(frames[k], excluded[k], by_channel, box) for k, by_channel in others.items()]
         clean = (unit * (aligned[0] if len(aligned) == 1 else combine(aligned, axis=0))).astype(dtype, copy=False)
-        noisy = _aligned(frames[own], excluded[own], [Warp(frames[own].shape)], box)
-        unrecorded = missing_pixels(noisy)
+        # What is not picture is filled in even where it is cut away, so that no filter spreads it.
+        unrecorded = missing_pixels(observed) | padded
         missing = missing_pixels(clean) | unrecorded
         cells.clean.append(inpainted(clean, missing))
-        cells.noisy.append(inpainted(noisy, unrecorded))
+        cells.noisy.append(inpainted(observed, unrecorded))
         cells.trusted.append(~masks.gaps(missing))
-    cells.trusted = [known & ~padded for known, padded in zip(cells.trusted, masks.padding(cells.noisy), strict=True)]
     return cells
 
 
@@ -174,10 +192,7 @@ def _toned(raw: _Cells, robust: bool, weight: float) -> tuple[_Cells, list[ToneC
     curves = [
         fit_tones([p[c] for p in raw.clean], [p[c] for p in raw.noisy], raw.trusted, robust, weight) for c in channels
     ]
-    clean = [
-        np.stack([curves[c].apply(reference[c], noisy[c]) for c in channels])
-        for reference, noisy in zip(raw.clean, raw.noisy, strict=True)
-    ]
+    clean = [np.stack([curves[c].apply(reference[c]) for c in channels]) for reference in raw.clean]
     return _Cells(clean, raw.noisy, raw.trusted), curves
 
 
