@@ -13,10 +13,11 @@ from denoise.errors import DenoiseError, UsageError
 if TYPE_CHECKING:
     from denoise.calibration.calibrate import calibrate
     from denoise.model.model import Model, load
+    from denoise.model.plan import Plan
 
-__all__ = ["DenoiseError", "Model", "UsageError", "calibrate", "load"]
+__all__ = ["DenoiseError", "Model", "Plan", "UsageError", "calibrate", "load"]
 
-_HOMES = {"calibrate": "calibration.calibrate", "load": "model.model", "Model": "model.model"}
+_HOMES = {"calibrate": "calibration.calibrate", "load": "model.model", "Model": "model.model", "Plan": "model.plan"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,17 +1,20 @@
 """How inner loops are compiled, and the arithmetic that they need in vector form."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+from numba.core.caching import FunctionCache
 
-Floats = NDArray[np.float32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba widens to float64 at any Python float, which halves the lanes of a loop.
-ZERO, QUARTER, HALF, ONE, TWO = np.array([0, 0.25, 0.5, 1, 2], np.float32)
+ZERO, HALF, ONE, TWO = np.array([0, 0.5, 1, 2], np.float32)
 _LN2 = np.float32(np.log(2))
 _LOG2_E = np.float32(1 / np.log(2))
 _EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
@@ -24,7 +27,35 @@ _LIBERTIES = {"contract", "ninf", "nnan", "nsz"}
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk. The code releases the GIL and needs finite inputs."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_LIBERTIES, error_model="numpy")(function))
+    dispatcher: Any = numba.njit(nogil=True, fastmath=_LIBERTIES, error_model="numpy")(function)
+    with suppress(RuntimeError):  # there is nowhere to write, as in a read-only container
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+class _Cache(FunctionCache):
+    """Numba's own cache misses changes to the files that a function calls into, and fails if it is damaged."""
+
+    def _index_key(self, signature: Any, generator: Any) -> tuple[Any, ...]:
+        return *super()._index_key(signature, generator), _shared_code()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
+
+
+@cache
+def _shared_code() -> int:
+    here = Path(__file__)
+    return crc32(here.read_bytes() + (here.parent / "stages" / "smoothing.py").read_bytes())
 
 
 @compiled

@@ -15,7 +15,7 @@ from denoise.metrics import psnr
 from denoise.noise.sample import sample_windows
 from denoise.pairs.sources import Scene, Source
 from denoise.pairs.units import reference_unit
-from denoise.parallel import spread
+from denoise.parallel import thread_map
 from denoise.series import Series
 
 Doubles = NDArray[np.float64]
@@ -126,7 +126,7 @@ def _compare(clean: NDArray[Any], other: NDArray[Any], unit: float, peak: float)
         windows = max(0, a.shape[0] - _WINDOW + 1) * max(0, a.shape[1] - _WINDOW + 1)
         return float(difference @ difference), count, _summed_ssim(a, b, peak) if windows else 0, windows
 
-    sums: Doubles = np.sum(spread(strip, product(range(0, len(other), rows), range(other.shape[2]))), axis=0)
+    sums: Doubles = np.sum(thread_map(strip, product(range(0, len(other), rows), range(other.shape[2]))), axis=0)
     return sums
 
 

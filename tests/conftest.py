@@ -29,6 +29,11 @@ def best_model():
 
 
 @pytest.fixture(scope="session")
+def no_pilot_model():
+    return quick(*pairs(), pilot=False, c=0.003)
+
+
+@pytest.fixture(scope="session")
 def builtin():
     return denoise.load("builtin")
 

@@ -51,11 +51,16 @@ def pairs(noise=noisy, colour=False, **options):
 
 def quick(clean=None, noisy=None, **options):
     """A calibration without a search, on few samples."""
-    return denoise.calibrate(clean, noisy, **({"sigma": 1, "c": 0.003, "samples": 20_000} | options))
+    return denoise.calibrate(clean, noisy, **({"sigma": 1, "c": 0.0001, "samples": 20_000} | options))
 
 
 def psnr(clean, other, peak=255):
     return 10 * np.log10(peak**2 / np.mean((np.asarray(other, float) - clean) ** 2))
+
+
+def gain(clean, noisy, result, where=...):
+    """How many dB nearer the truth the result is."""
+    return psnr(clean[where], result[where]) - psnr(clean[where], noisy[where])
 
 
 def save(path, pixels):

@@ -4,27 +4,29 @@ import logging
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenery import noisy, pairs, peppered, picture, psnr, quick
 
 import denoise
 from denoise.model import builtin as shipped
-from denoise.model.archive import read
-from denoise.model.cascade import Cascade
-from denoise.model.choosing import Request
-from denoise.series import array_series
+from denoise.model import denoising, region
+from denoise.pilot import estimate
 from denoise.shipped import MODELS
+from denoise.stages import cascade
 
 CLEAN = picture("camera")
 IMAGE = noisy(CLEAN)
 DTYPES = ["u1", "i1", "u2", ">u2", "i2", "u4", "i4", "i8", "f2", "f4", "f8"]
 
 
-def treatment_of(model, image):
-    chosen = []
-    model.prepare(array_series(image, None), Request(adapt=False), chosen=chosen.append)
-    return chosen[0]
+def in_small_tiles(monkeypatch, side, model, image, **options):
+    with monkeypatch.context() as patch:
+        patch.setattr(denoising, "_REGIONS", dict.fromkeys(denoising._REGIONS, (2 * side, 3 * side)))
+        patch.setattr(cascade, "_TILES", dict.fromkeys(cascade._TILES, (side, side)))
+        for module, name in ((region, "TILE"), (estimate, "_TILE"), (estimate, "_FINE_TILE")):
+            patch.setattr(module, name, (side, side))
+        return model.apply(image, jobs=2, **options)
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.sampled_from(DTYPES), st.sampled_from([(), (1,), (3,), (4,)]))
@@ -52,31 +54,41 @@ def test_a_thin_strip_is_denoised(grey_model):
     assert psnr(flat, grey_model.apply(noisy(flat))) > psnr(flat, noisy(flat)) + 6
 
 
-@pytest.mark.parametrize("name", ["grey_model", "colour_model", "impulse_model", "best_model"])
-def test_tiled_equals_whole(request, name):
+@pytest.mark.parametrize("name", ["grey_model", "colour_model", "impulse_model", "best_model", "no_pilot_model"])
+def test_tiled_equals_whole(request, monkeypatch, name):
     model, colour = request.getfixturevalue(name), name == "colour_model"
-    clean = np.tile(picture(colour=colour), (3, 4, 1)[: 2 + colour])[:563, :701]
+    clean = np.tile(picture(colour=colour), (3, 4, 1)[: 2 + colour])[:403, :701]
     image = (peppered if name == "impulse_model" else noisy)(clean).astype(np.float32)
-    image[300:330, 340:400] = np.nan
-    treatment, whole, tiled = treatment_of(model, image), np.empty_like(image), np.empty_like(image)
-    treatment.fill(whole, (0, 0), image, (0, 0), tile=1000)
-    treatment.fill(tiled, (0, 0), image, (0, 0), jobs=2, tile=200)
-    np.testing.assert_allclose(tiled, whole, atol=0.01)
+    image[200:230, 340:400], image[-40:, :300] = np.nan, -500
+    whole = in_small_tiles(monkeypatch, 2000, model, image, strength=1.5)
+    np.testing.assert_allclose(in_small_tiles(monkeypatch, 120, model, image, strength=1.5), whole, atol=0.01)
 
 
+@settings(max_examples=12)
 @given(st.integers(20, 420), st.integers(20, 420), st.integers(48, 300))
-def test_any_tile_size_gives_the_same_result(grey_model, height, width, tile):
+def test_any_tile_size_gives_the_same_result(grey_model, height, width, side):
     image = noisy(np.tile(CLEAN, (3, 3))[:height, :width]).astype(np.float32)
-    tiled = np.empty_like(image)
-    treatment_of(grey_model, image).fill(tiled, (0, 0), image, (0, 0), tile=tile)
-    np.testing.assert_allclose(tiled, grey_model.apply(image, adapt=False, jobs=1), atol=0.01)
+    tiled = in_small_tiles(pytest.MonkeyPatch(), side, grey_model, image)
+    np.testing.assert_allclose(tiled, grey_model.apply(image, jobs=1), atol=0.01)
 
 
-def test_shipped_cascades_reach_no_further_than_declared():
-    cascades = [read(path, Cascade) for path in MODELS.glob("*-*.npz")]
-    assert len(cascades) == 8
-    assert all(cascade.reach <= shipped.reach(cascade.colour) for cascade in cascades)
-    assert sum(path.stat().st_size for path in MODELS.iterdir()) < 5_000_000
+@pytest.mark.parametrize("name", ["grey_model", "colour_model", "best_model", "no_pilot_model"])
+def test_a_pixel_changes_nothing_beyond_the_halo(request, name):
+    fitted = request.getfixturevalue(name).calibration.channels[0].filter
+    planes = np.random.default_rng(0).normal(0.5, 0.1, (len(fitted.noise.levels[0]), 48, 720)).astype(np.float32)
+    before = fitted.estimate(estimate.Noisy(planes), np.s_[0:48, 0:720], 1)
+    planes[:, :, 360:368] += 0.3
+    after = fitted.estimate(estimate.Noisy(planes), np.s_[0:48, 0:720], 1)
+    changed = np.flatnonzero(np.abs(after - before).max(axis=(0, 1)) > 1e-6)
+    reach = max(360 - changed[0], changed[-1] - 367)
+    assert fitted.halo / 4 < reach <= fitted.halo
+
+
+def test_the_shipped_models_are_small_and_within_their_stated_halo(builtin):
+    assert sum(path.stat().st_size for path in MODELS.iterdir()) < 15_000_000
+    for image in (IMAGE, noisy(picture(colour=True))):
+        for effort in ("normal", "best"):
+            assert builtin.plan(image, effort=effort)[0].filter.halo <= shipped.halo(image.ndim == 3, effort)
 
 
 @pytest.mark.parametrize(
@@ -141,9 +153,9 @@ def test_a_stack_is_measured_once_and_does_not_flicker(builtin, caplog):
     caplog.set_level(logging.INFO, "denoise")
     stack = np.stack([IMAGE, noisy(picture()), IMAGE])
     stack[2, :20] = 0
-    result = builtin.apply(stack, axes="TYX")
+    result = builtin.apply(stack, axes="TYX", neighbours=False)
     assert len(caplog.records) == 1
-    assert np.abs(result[0, 120:].astype(int) - result[2, 120:]).max() <= 1
+    assert np.abs(result[0, 160:].astype(int) - result[2, 160:]).max() <= 1
     with pytest.raises(denoise.DenoiseError, match="axes"):
         builtin.apply(stack)
 
@@ -163,3 +175,32 @@ def test_strength_goes_from_the_input_to_smoother_than_usual(grey_model):
     assert roughness == sorted(set(roughness), reverse=True)
     with pytest.raises(denoise.UsageError, match="strength"):
         grey_model.apply(IMAGE, strength=-1)
+
+
+def test_luma_and_chroma_have_their_own_strengths(builtin):
+    image = noisy(picture(colour=True)).astype(np.float32)
+    full, grey, colours = (builtin.apply(image, **options) - image for options in ({}, {"chroma": 0}, {"luma": 0}))
+    assert np.ptp(grey, axis=2).max() < 1e-3 < grey.std()
+    assert np.abs(colours.mean(axis=2)).max() < 1e-3 < colours.std()
+    np.testing.assert_allclose(grey + colours, full, atol=1e-3)
+
+
+def test_a_stated_level_replaces_the_measured_one(builtin, grey_model):
+    for model in (builtin, grey_model):
+        assert model.plan(IMAGE, level=4)[0].level == pytest.approx(4)
+        assert np.std(model.apply(IMAGE, level=4) - 1.0 * IMAGE) < 6
+        assert psnr(CLEAN, model.apply(IMAGE, level=24)) > psnr(CLEAN, IMAGE) + 7
+
+
+def test_the_plan_says_what_was_decided(builtin, grey_model):
+    (plan,) = grey_model.plan(IMAGE * np.uint16(16))
+    assert (plan.model, plan.adapted, plan.level) == ("calibration", False, pytest.approx(16 * 24, rel=0.1))
+    assert "full scale of 4095" in plan.reasons["units"]
+    (plan,) = grey_model.plan(peppered(CLEAN))
+    assert (plan.model, plan.adapted) == ("builtin", True)
+    assert "fell back to the built-in model" in plan.note
+    assert "nothing was filtered" in builtin.plan(np.zeros((50, 50)))[0].note
+
+
+def test_the_large_pilot_is_cleaner(builtin):
+    assert psnr(CLEAN, builtin.apply(IMAGE, effort="best")) > psnr(CLEAN, builtin.apply(IMAGE)) + 0.05

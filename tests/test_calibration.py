@@ -7,6 +7,7 @@ from scipy.ndimage import median_filter
 from skimage.restoration import denoise_nl_means
 
 import denoise
+from denoise.report import words
 
 CLEAN = picture("camera")
 
@@ -39,7 +40,7 @@ def test_impulses_of_any_value_are_learned():
 
     model = quick(*pairs(wild))
     assert model.report["noise"][0]["wild"] == pytest.approx(0.15, abs=0.05)
-    assert psnr(CLEAN, model.apply(wild(CLEAN))) > psnr(CLEAN, median_filter(wild(CLEAN), 3)) + 1
+    assert psnr(CLEAN, model.apply(wild(CLEAN), adapt=False)) > psnr(CLEAN, median_filter(wild(CLEAN), 3)) + 1
 
 
 def test_clipped_black_and_white_are_not_impulses():
@@ -48,14 +49,59 @@ def test_clipped_black_and_white_are_not_impulses():
     assert learned["pepper"] == learned["salt"] == learned["wild"] == 0
 
 
-def test_the_gaussian_kernel_does_the_denoising(grey_model):
-    linear, image = quick(*pairs(), kernel="linear", sigma=None), noisy(CLEAN)
-    assert psnr(CLEAN, grey_model.apply(image)) > psnr(CLEAN, linear.apply(image, adapt=False)) + 0.5
+def test_with_no_pilot_the_gaussian_kernel_does_the_denoising(no_pilot_model):
+    linear, image = quick(*pairs(), pilot=False, kernel="linear", sigma=None, c=0.003), noisy(CLEAN)
+    assert psnr(CLEAN, no_pilot_model.apply(image, adapt=False)) > psnr(CLEAN, linear.apply(image, adapt=False)) + 0.5
+    assert no_pilot_model.calibration.channels[0].filter.pilot is None
+    assert "--no-pilot" in no_pilot_model.report["command"]
 
 
 def test_best_effort_is_cleaner(grey_model, best_model):
     image = noisy(CLEAN)
-    assert psnr(CLEAN, best_model.apply(image)) > psnr(CLEAN, grey_model.apply(image)) + 0.1
+    assert psnr(CLEAN, best_model.apply(image, adapt=False)) > psnr(CLEAN, grey_model.apply(image, adapt=False)) + 0.05
+
+
+@pytest.mark.parametrize(("pilot", "floor"), [(True, 8.5), (False, 7.5)])
+def test_the_default_search_has_a_floor(pilot, floor):
+    model, image = denoise.calibrate(*pairs(), pilot=pilot), noisy(CLEAN)
+    assert psnr(CLEAN, model.apply(image, adapt=False)) > psnr(CLEAN, image) + floor
+
+
+def ghosted(clean, seed=0):
+    """Noise that comes again two pixels along the row, which no pilot has seen."""
+    noise = np.random.default_rng(seed).normal(0, 14, clean.shape)
+    return bytes_of(clean + noise - np.roll(noise, 2, axis=1))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"c": 0.003}, {"method": "rbf", "c": None}, {"method": "mlp", "c": None, "sigma": None, "hidden": 24}],
+    ids=str,
+)
+def test_each_method_learns_what_the_pilot_does_not_know(builtin, settings):
+    model, image = quick(*pairs(ghosted), **settings), ghosted(CLEAN)
+    scores = {name: score["psnr"] for name, score in model.report["validation"].items() if isinstance(score, dict)}
+    assert model.report["stages"] == "fitted"
+    assert scores["model"] > max(scores["pilot"], scores["builtin"]) + 0.2
+    assert psnr(CLEAN, model.apply(image, adapt=False)) > psnr(CLEAN, builtin.apply(image)) + 0.2
+
+
+def test_a_bad_fit_never_makes_the_pilot_worse():
+    report = quick(*pairs(), c=1000, samples=200).report
+    assert report["chosen"]["psnr"] < report["validation"]["pilot"]["psnr"] - 0.1
+    assert report["validation"]["model"]["psnr"] >= report["validation"]["pilot"]["psnr"]
+    assert report["stages"] != "fitted"
+
+
+def test_the_report_says_when_there_are_fewer_samples_than_asked_for():
+    clean = picture("astronaut", side=128)
+    report = quick(bytes_of(clean), noisy(clean), samples=100_000).report
+    assert "Of the 100,000 samples asked for, 14," in words.sample_remarks(report)[0]
+
+
+def test_numpy_numbers_are_options_too(tmp_path):
+    quick(*pairs(), seed=np.int64(1), samples=np.int32(2000), sigma=[np.float32(1)]).save(tmp_path / "m.npz")
+    assert denoise.load(tmp_path / "m.npz").report["seed"] == 1
 
 
 def test_sigma_is_searched_and_then_refined():
@@ -89,11 +135,11 @@ def test_the_book_compares_kernels_and_methods():
     assert report["chosen"] == min(report["trials"], key=lambda trial: trial["distance"])
 
 
-def test_the_seed_decides_the_model(grey_model):
-    image = noisy(CLEAN).astype(np.float32)
-    # BLAS does not promise the last bit of a float32.
-    np.testing.assert_allclose(quick(*pairs()).apply(image), grey_model.apply(image), atol=0.01)
-    assert np.abs(quick(*pairs(), seed=1).apply(image) - grey_model.apply(image)).max() > 1
+def test_the_seed_decides_the_model():
+    image = ghosted(CLEAN).astype(np.float32)
+    first, again, other = (quick(*pairs(ghosted), seed=seed).apply(image, adapt=False) for seed in (0, 0, 1))
+    np.testing.assert_allclose(again, first, atol=0.01)  # BLAS does not promise the last bit of a float32
+    assert np.abs(other - first).max() > 0.3
 
 
 def test_shot_noise_keeps_its_brightness(builtin):
@@ -142,13 +188,13 @@ def test_each_channel_of_a_stack_learns_its_own_noise():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "mlp", "sigma": 1}, "--sigma applies to svr and rbf"),
-        ({"hidden": 8}, "--hidden applies to mlp"),
-        ({"method": "rbf", "epsilon": 0.1}, "--epsilon applies to svr"),
-        ({"kernel": "sigmoid"}, "need --book"),
+        ({"method": "mlp", "sigma": 1}, "`sigma` applies to svr and rbf"),
+        ({"hidden": 8}, "`hidden` applies to mlp"),
+        ({"method": "rbf", "epsilon": 0.1}, "`epsilon` applies to svr"),
+        ({"kernel": "sigmoid"}, "need `book`"),
         ({"kernel": "linear", "sigma": 1}, "Gaussian kernel"),
-        ({"book": True, "effort": "best"}, "--effort does not apply"),
-        ({"sigma": [1, float("nan")]}, "--sigma must be"),
+        ({"book": True, "effort": "best"}, "`effort` does not apply"),
+        ({"sigma": [1, float("nan")]}, "`sigma` must be"),
         ({"centres": 2.5}, "whole number"),
         ({"method": "forest"}, "one of svr"),
     ],

@@ -15,12 +15,14 @@ import zarr
 from distributed import Client
 from scenery import COMMAND, load, noisy, picture, run, save
 
+import denoise
+
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import the tests
 
-PLANE = noisy(np.tile(picture(), (7, 6))[:1301, :1100])
+PLANE = noisy(np.tile(picture(), (7, 7))[:1301, :1300])
 
 
-@pytest.mark.parametrize("chunks", [(333, 97), (1301, 600), (40, 1100)])
+@pytest.mark.parametrize("chunks", [(333, 97), (1301, 600), (40, 1300)])
 def test_any_chunking_equals_the_array_in_memory(grey_model, builtin, chunks):
     for model in (grey_model, builtin):
         lazy = da.from_array(PLANE.astype(np.float32), chunks)
@@ -39,6 +41,29 @@ def test_other_layouts_equal_the_array_in_memory(builtin):
         expected = builtin.apply(array, axes=axes, dtype="uint16")
         assert result.dtype == np.uint16
         assert np.abs(result.compute().astype(int) - expected).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("axes", "shape", "chunks"),
+    [
+        ("TYX", (70, 64, 80), (1, 64, 33)),
+        ("TYX", (5, 60, 800), (2, 60, 100)),
+        ("TZYX", (4, 3, 64, 64), 2 * (1,) + 2 * (64,)),
+    ],
+)
+def test_stacks_equal_the_array_in_memory(builtin, axes, shape, chunks):
+    scene = np.tile(picture(), (1, 6))
+    planes = [scene[9 : 9 + shape[-2], k // 2 : k // 2 + shape[-1]] for k in range(np.prod(shape[:-2]))]
+    stack = noisy(np.reshape(planes, (-1, shape[-1]))).reshape(shape).astype(np.float32)
+    assert builtin.plan(stack, axes=axes)[0].links
+    result = builtin.apply(da.from_array(stack, chunks), axes=axes).compute()
+    np.testing.assert_allclose(result, builtin.apply(stack, axes=axes), atol=0.01)
+
+
+def test_unknown_chunk_sizes_are_a_clear_error(builtin):
+    lazy = da.from_array(PLANE, 500)
+    with pytest.raises(denoise.DenoiseError, match="compute_chunk_sizes"):
+        builtin.apply(lazy[lazy[:, 0] > 9])
 
 
 def test_nothing_is_computed_until_asked_for(builtin):

@@ -9,11 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scenery import load, noisy, picture
 
 import denoise
+from denoise.cli.report import summary
+from denoise.model import builtin
 
 KEPT = Path(__file__).parent / "models"
+MODELS = sorted(path for path in KEPT.glob("format-*/*.npz") if not path.stem.endswith("-pixels"))
 IMAGE = noisy(picture())
 
 
@@ -25,15 +30,36 @@ def altered(source, target, change):
     return target
 
 
-@pytest.mark.parametrize("name", ["svr", "mlp", "rbf", "best", "colour", "book-svr", "book-mlp", "book-rbf"])
-def test_format_1_models_give_their_recorded_output(name):
-    folder = KEPT / "format-1"
-    model = denoise.load(folder / f"{name}.npz")
-    result = model.apply(load(folder / f"{name}-input.png"), adapt=False)
-    difference = np.abs(result.astype(int) - load(folder / f"{name}-output.png"))
-    assert difference.max() <= 1
-    assert difference.mean() < 0.01
-    assert model.report["chosen"] in model.report["trials"]
+def recorded(path):
+    if (pixels := path.with_name(f"{path.stem}-pixels.npz")).exists():
+        return np.load(pixels)["input"], np.load(pixels)["output"]
+    return (load(path.with_name(f"{path.stem}-{side}.png")) for side in ("input", "output"))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_kept_models_open_save_again_and_give_their_recorded_output(path, tmp_path):
+    first, (image, output) = denoise.load(path), recorded(path)
+    first.save(tmp_path / "again.npz")
+    for model in (first, denoise.load(tmp_path / "again.npz")):
+        result = model.apply(image, adapt=False, axes={"channels": "CYX", "stack": "TYX"}.get(path.stem))
+        difference = np.nan_to_num(np.abs(result.astype(float) - output))
+        assert np.array_equal(np.isnan(result), np.isnan(output))
+        # Another processor's last bit can turn one of the pilot's bytes, which is a sixteenth of the level.
+        assert difference.max() <= (1 if path.parent.name == "format-1" else 4)
+        assert difference.mean() < (0.01 if path.parent.name == "format-1" else 0.1)
+        assert model.report == json.loads(np.load(path)["header"].tobytes())["root"]["record"]
+        assert "Chosen" in summary(model)
+
+
+def test_a_model_keeps_its_own_pilot_when_the_shipped_one_changes(model_file, monkeypatch):
+    expected = denoise.load(model_file).apply(IMAGE)
+    monkeypatch.setattr(builtin, "pilot", None)
+    np.testing.assert_array_equal(denoise.load(model_file).apply(IMAGE), expected)
+
+
+def test_format_1_models_stay_plane_by_plane():
+    model, stack = denoise.load(KEPT / "format-1/rbf.npz"), np.stack([noisy(picture(), seed=k) for k in range(3)])
+    np.testing.assert_array_equal(model.apply(stack, axes="TYX", adapt=False)[1], model.apply(stack[1], adapt=False))
 
 
 def test_saving_changes_nothing(grey_model, model_file):
@@ -43,14 +69,20 @@ def test_saving_changes_nothing(grey_model, model_file):
 
 
 def test_applying_does_not_import_scikit_learn(model_file):
-    script = "import sys, numpy, denoise; denoise.load(sys.argv[1]).apply(numpy.eye(99)); print(*sys.modules)"
+    script = (
+        "import sys, numpy, denoise; denoise.load(sys.argv[1]).apply(numpy.random.rand(99, 99)); print(*sys.modules)"
+    )
     modules = subprocess.check_output([sys.executable, "-c", script, model_file], text=True).split()
-    assert "denoise.model.cascade" in modules
-    assert not {"sklearn", "skimage", "matplotlib", "dask"} & set(modules)
+    assert "denoise.stages.cascade" in modules
+    assert not {"sklearn", "skimage", "matplotlib", "dask", "numba", "scipy", "torch", "onnx"} & set(modules)
+
+
+def first_stage(header):
+    return header["root"]["channels"][0]["filter"]["stages"][0]
 
 
 def first_regressor(header):
-    return header["root"]["channels"][0]["filter"]["stages"][0]["regressors"][0]
+    return first_stage(header)["regressors"][0]
 
 
 def weights(header):
@@ -60,15 +92,19 @@ def weights(header):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, a: h.update(version=2), "newer denoise"),
+        (lambda h, a: h.update(version=3), "newer denoise"),
         (lambda h, a: h.update(format="other"), "not a denoise model"),
         (lambda h, a: a.update({weights(h): a[weights(h)][:, 1:]}), "do not fit"),
         (lambda h, a: a.update({weights(h): a[weights(h)] * np.nan}), "damaged"),
         (lambda h, a: a.update({weights(h): np.array([{}])}), "damaged"),
         (lambda h, a: a.pop(weights(h)), "damaged"),
-        (lambda h, a: first_regressor(h).update(type="Popen"), "damaged"),
+        (lambda h, a: first_regressor(h).update(kind="Popen"), "unknown kind"),
         (lambda h, a: first_regressor(h).update(sigma="wide"), "damaged"),
-        (lambda h, a: h["root"]["channels"][0]["filter"]["stages"].reverse(), "do not fit"),
+        (lambda h, a: first_regressor(h).update(graph="Add"), "unknown field"),
+        (lambda h, a: first_stage(h).update(blocks=["tomorrow's"]), "unknown kind"),
+        (lambda h, a: first_stage(h).update(scale=2), "do not fit"),
+        (lambda h, a: h["root"].update(pilot=None), "do not fit"),
+        (lambda h, a: h["root"]["pilot"]["layers"].pop("exit.bias"), "do not fit"),
     ],
 )
 def test_altered_files_are_refused_by_name(model_file, tmp_path, change, message):
@@ -91,3 +127,54 @@ def test_a_huge_array_is_refused_from_its_header(tmp_path):
         archive.writestr("a0.npy", header.getvalue())
     with pytest.raises(denoise.DenoiseError, match="larger than a model may be"):
         denoise.load(tmp_path / "huge.npz")
+
+
+def places(tree):
+    """Every member of the header's tree, as its container and key. The record is only ever shown."""
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield tree, key
+        if isinstance(value, dict | list) and key not in ("record", "layers"):
+            yield from places(value)
+
+
+def works_or_is_refused(path):
+    try:
+        result = denoise.load(path).apply(IMAGE[:40, :40], adapt=False)
+    except denoise.DenoiseError as error:
+        assert str(error)
+    else:
+        assert result.shape == (40, 40)
+
+
+ODD = st.sampled_from(
+    [None, True, -1, 0, 3, 10**400, 1e-320, 1e308, "", "x", [], [0], {}, {"array": "a1"}, {"array": "header"}]
+)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("released", [False, True])
+@settings(max_examples=100)
+@given(st.integers(0, 10**6), ODD, st.booleans())
+def test_any_changed_member_works_or_is_refused(model_file, tmp_path_factory, released, place, value, reshape):
+    def change(header, arrays):
+        container, key = (members := list(places(header)))[place % len(members)]
+        if reshape and key == "array":
+            arrays[container[key]] = [np.ravel, np.transpose, lambda a: a[:0], lambda a: a[0]][place % 4](
+                arrays[container[key]]
+            )
+        else:
+            container[key] = value
+
+    source = KEPT / "format-1/svr.npz" if released else model_file
+    works_or_is_refused(altered(source, tmp_path_factory.getbasetemp() / "fuzzed.npz", change))
+
+
+@given(st.integers(0, 10**6), st.binary(min_size=1, max_size=8))
+def test_any_changed_bytes_work_or_are_refused(tmp_path_factory, place, garbage):
+    content, path = (
+        bytearray((KEPT / "format-1/book-rbf.npz").read_bytes()),
+        tmp_path_factory.getbasetemp() / "bytes.npz",
+    )
+    content[place % len(content) : place % len(content) + len(garbage)] = garbage
+    path.write_bytes(content)
+    works_or_is_refused(path)

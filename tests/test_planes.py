@@ -1,4 +1,4 @@
-"""The compiled loops, against plain library calls."""
+"""The hand-written filters, against plain library calls."""
 
 import numpy as np
 from hypothesis import given
@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.transform import resize
 
-from denoise import compiled, planes
-from denoise.noise.impulses import excess
-from denoise.noise.profile import KNOTS, along
-from denoise.stages import guides
+from denoise import compiled, pyramid
+from denoise.noise.curve import ROOT_KNOTS as KNOTS
+from denoise.noise.ranks import excess
+from denoise.stages import guides, smoothing
+from denoise.stages.smoothing import along
 
 sides = st.integers(1, 40)
 
@@ -20,20 +21,22 @@ def random(*shape):
 
 @given(sides, sides)
 def test_smoothing_and_padding_mirror_the_border(height, width):
-    plane, taps = random(height, width), planes.window(1, 2, 3, 4, 3, 2, 1)
+    plane, taps = random(height, width), smoothing.window(1, 2, 3, 4, 3, 2, 1)
     expected = ndimage.convolve1d(ndimage.convolve1d(plane, taps, 0), taps, 1)
-    np.testing.assert_allclose(planes.smooth(plane, taps), expected, atol=1e-6)
-    np.testing.assert_array_equal(planes.pad(plane, 5), np.pad(plane, 5, "symmetric"))
+    np.testing.assert_allclose(smoothing.smooth(plane, taps), expected, atol=1e-6)
+    np.testing.assert_allclose(pyramid.blur(plane), smoothing.smooth(plane, smoothing.BINOMIAL_3), atol=1e-6)
+    np.testing.assert_array_equal(pyramid.repeated(plane, 2 * height, 2 * width), np.kron(plane, np.ones((2, 2))))
+    np.testing.assert_array_equal(smoothing.pad(plane, 5), np.pad(plane, 5, "symmetric"))
 
 
 @given(sides, sides)
 def test_shrinking_averages_and_enlarging_is_bilinear(height, width):
     plane = random(height, width)
     even = np.pad(plane, ((0, height % 2), (0, width % 2)), "edge")
-    small = planes.shrink(plane[None])
+    small = pyramid.shrink(plane[None])
     np.testing.assert_allclose(small[0], even.reshape(len(even) // 2, 2, -1, 2).mean(axis=(1, 3)), atol=1e-6)
     expected = resize(small[0], even.shape, order=1, mode="edge")[:height, :width]
-    np.testing.assert_allclose(planes.enlarge(small, height, width)[0], expected, atol=1e-6)
+    np.testing.assert_allclose(pyramid.enlarge(small, height, width)[0], expected, atol=1e-6)
 
 
 @given(st.integers(2, 30), st.integers(2, 30), st.integers(0, 3))
@@ -60,3 +63,12 @@ def test_block_transforms_give_back_a_picture_without_noise():
     plane = random(37, 45)
     for suggestion in guides.guides(plane, plane, np.full_like(plane, 1e-5)):
         assert np.abs(suggestion).max() < 1e-3
+
+
+def test_each_second_opinion_improves_a_rough_estimate():
+    clean = (0.5 + 0.2 * np.sign(np.sin(np.arange(96) / 3)) * np.ones((64, 1))).astype(np.float32)
+    noisy = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape).astype(np.float32)
+    rough = clean + (noisy - clean) / 2
+    suggested = guides.guides(noisy, rough, np.full_like(clean, 0.1))
+    for correction in suggested[1:2] + suggested[4:]:  # the others are strict, or count patches
+        assert np.std(rough + correction - clean) < 0.95 * np.std(rough - clean)

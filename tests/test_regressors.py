@@ -6,6 +6,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 from denoise import training
+from denoise.calibration import book
+from denoise.regressors.gated import units
 from denoise.training import basis, mlp, rbf, svr
 from denoise.training.samples import Samples, Setting
 
@@ -25,7 +27,7 @@ def gated(count=6000, seed=0):
     gates[:, 1:] = 0
     share = 1 / (1 + np.exp(-3 * gates[:, 0]))
     targets = share * patches[:, 0] - (1 - share) * patches[:, 1]
-    return Samples(patches, gates, targets, rng.uniform(0.5, 2, count).astype(np.float32), 300_000)
+    return Samples(patches, gates, targets, rng.uniform(0.5, 2, count).astype(np.float32), (1,) * 5, 300_000)
 
 
 def raw(count=600):
@@ -36,8 +38,8 @@ def raw(count=600):
 @pytest.mark.parametrize("setting", SETTINGS, ids=lambda setting: setting.method)
 def test_every_method_learns_what_a_linear_filter_cannot(setting):
     fresh = gated(seed=1)
-    regressor = training.fit(gated(), setting, 0)
-    linear = training.fit(gated(), Setting("svr", "linear", epsilon=0.05, c=0.1), 0)
+    regressor, _ = training.fit(gated(), setting, 0)
+    linear, _ = training.fit(gated(), Setting("svr", "linear", epsilon=0.05, c=0.1), 0)
     error, linear_error = (np.mean((fresh.predictions(r) - fresh.targets) ** 2) for r in (regressor, linear))
     assert error < linear_error / 10
     assert regressor.accepts(6, 5)
@@ -56,7 +58,7 @@ def test_gated_regressor_equals_the_linear_solver(method):
 
 def test_epsilon_makes_a_tube():
     samples = gated()
-    wide = training.fit(samples, Setting("svr", "gaussian", 0.7, epsilon=50, c=0.1, centres=8), 0)
+    wide, _ = training.fit(samples, Setting("svr", "gaussian", 0.7, epsilon=50, c=0.1, centres=8), 0)
     assert not samples.predictions(wide).any()
 
 
@@ -83,15 +85,32 @@ def test_network_equals_mlp_regressor():
 )
 def test_blocked_kernels_equal_libsvm(kernel):
     samples, setting = raw(), Setting("svr", epsilon=0.005, c=1.0, **kernel)
-    exported = svr.fit_book(samples, setting, 0)
+    exported = book.fit_svr(samples, setting, 0)
     assert exported.size > 256  # more than one block
-    expected = svr.solve_book(samples, setting).predict(samples.patches)
+    expected = book.solve_svr(samples, setting).predict(samples.patches)
     np.testing.assert_allclose(samples.predictions(exported), expected, atol=5e-4)
 
 
 def test_book_rbf_equals_ridge_on_gaussian_units():
     samples = raw()
-    exported = rbf.fit_book(samples, Setting("rbf", "gaussian", 1.5, centres=20), 0)
+    exported = book.fit_rbf(samples, Setting("rbf", "gaussian", 1.5, centres=20), 0)
     units = rbf_kernel(samples.patches.astype(float), exported.centres.astype(float), gamma=0.5 / 1.5**2)
     expected = RidgeCV(np.logspace(-6, 2, 9)).fit(units, samples.targets).predict(units)
     np.testing.assert_allclose(samples.predictions(exported), expected, atol=1e-4)
+
+
+def test_the_network_goes_back_to_its_best_epoch():
+    rng = np.random.default_rng(0)
+    inputs, targets = rng.standard_normal((400, 30), np.float32), rng.standard_normal(400, np.float32)
+    solver = mlp.solve(inputs, targets, np.ones(400, np.float32), (200,), 0, 10**6, 0)
+    # Its last epochs had learned this noise by heart, and its first had not.
+    assert min(solver.loss_curve_) < 0.1 < 0.3 < np.mean((solver.predict(inputs[40:]) - targets[40:]) ** 2)
+
+
+def test_units_are_normalised_truncated_gaussians():
+    samples = gated(500)
+    metric, centres = np.linspace(0.5, 1, 5, dtype=np.float32), samples.gates[:8] * 2
+    expected = rbf_kernel(samples.gates * metric, centres, gamma=0.5 / 0.7**2)
+    expected = np.maximum(expected - 0.02 * expected.max(axis=1, keepdims=True), 0)
+    found = units(samples.gates, metric, centres, 0.7)
+    np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True), atol=1e-4)

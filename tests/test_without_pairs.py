@@ -35,7 +35,7 @@ NOISES = {
 @pytest.mark.parametrize("noise", NOISES)
 def test_builtin_beats_tuned_classical_filters(builtin, clean, noise):
     image = NOISES[noise](clean)
-    assert psnr(clean, builtin.apply(image)) > classical_best(clean, image) + 0.5
+    assert psnr(clean, builtin.apply(image)) > classical_best(clean, image) + 1
 
 
 def test_it_says_what_it_measured(builtin, caplog):
@@ -46,7 +46,7 @@ def test_it_says_what_it_measured(builtin, caplog):
 
 def test_clean_photographs_are_left_nearly_alone(builtin):
     photographs = [bytes_of(COLOUR), bytes_of(GREY), data.moon(), bytes_of(COLOUR * 2 - 60)]
-    assert np.mean([psnr(p + 0.01, builtin.apply(p)) for p in photographs]) > 38
+    assert min(psnr(p + 0.01, builtin.apply(p)) for p in photographs) > 38
 
 
 def test_text_and_line_art_are_not_impulses(builtin):

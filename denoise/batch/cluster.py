@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from denoise.atomic import remove_leftovers
-from denoise.batch.files import FileJob
+from denoise.batch.files import Done, FileJob
 from denoise.errors import DenoiseError
 from denoise.io import is_zarr
 
@@ -26,7 +26,7 @@ class Cluster:
         """How many files to have under way, so that no worker's thread waits."""
         return 2 * int(sum(self.client.nthreads().values()))
 
-    def run(self, job: FileJob, source: Path, destination: Path, advance: Callable[[float], None]) -> list[str]:
+    def run(self, job: FileJob, source: Path, destination: Path, advance: Callable[[float], None]) -> Done:
         """Do one file. The scheduler gives the work of a worker that dies to another."""
         from distributed import KilledWorker
 
@@ -37,9 +37,9 @@ class Cluster:
             future = self.client.submit(job.run, source, destination, 1, pure=False)
             while True:
                 with suppress(TimeoutError):
-                    notes: list[str] = future.result(timeout=0.5)
+                    done: Done = future.result(timeout=0.5)
                     remove_leftovers(destination)
-                    return notes
+                    return done
                 advance(0)
         except (KilledWorker, CancelledError, OSError) as error:
             raise DenoiseError(f"the cluster could not finish it: {error}") from error

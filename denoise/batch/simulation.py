@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.intensity import full_scale, store, working_type
+from denoise.batch.files import Done
+from denoise.intensity import series_white, store, working_type
 from denoise.io import open_image
 from denoise.noise import simulate
 from denoise.series import Index, Series
@@ -22,13 +23,12 @@ def add_noise(
     white: float | None,
     seed: tuple[int, str],
     axes: str | None,
-) -> list[str]:
-    """Write a noisy copy, and return notes. The seed includes a name, so that no two files share their noise."""
+) -> Done:
+    """Write a noisy copy. The seed includes a name, so that no two files share their noise."""
     seeds, notes = np.random.SeedSequence([seed[0], *os.fsencode(seed[1])]), []
 
     def with_noise(series: Series) -> Series:
-        indices = list(series.indices())
-        scale = white or max(full_scale(series.read(index)) for index in indices[:: 1 + len(indices) // 8])
+        scale = white or series_white(series)
         entropy = seeds.spawn(1)[0].generate_state(4).tolist()
         if not white and series.dtype != np.uint8:
             notes.append(f"white is taken to be {scale:g}")
@@ -45,4 +45,4 @@ def add_noise(
 
     with open_image(source, axes) as image:
         lost = image.write(destination, [with_noise(series) for series in image.series])
-    return notes + lost
+    return Done(notes + lost)

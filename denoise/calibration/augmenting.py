@@ -6,13 +6,13 @@ from itertools import cycle, islice, product
 import numpy as np
 from scipy import ndimage
 
-from denoise.calibration.cascades import Example
 from denoise.calibration.channels import ChannelData
-from denoise.compiled import Floats
-from denoise.noise.profile import along
+from denoise.calibration.examples import Example
+from denoise.noise.model import NoiseModel
+from denoise.pyramid import Floats
 
 _DIRECTIONAL = 0.04  # a difference in correlation between two directions
-_LEVEL_JITTER = 0.12
+_LEVEL_JITTER = 0.12  # in log level; about how well a level is known
 
 
 def augmented(data: ChannelData, values: int, guided: bool = False) -> list[Example]:
@@ -33,9 +33,9 @@ def augmented(data: ChannelData, values: int, guided: bool = False) -> list[Exam
             clean, noisy = _turn(example.clean, *way), _turn(example.noisy, *way)
             # Impulses replace a pixel rather than add to it, so they cannot be moved.
             if guided and copy % 2 and not data.noise.impulses.share:
-                clean, noisy = _on_another_scene(clean, noisy, data.noise.pixel_levels, rng)
-            levels = data.noise.levels * np.float32(1 if guided else np.exp(_LEVEL_JITTER * rng.uniform(-1, 1)))
-            examples.append(Example(clean, noisy, replace(data.noise, levels=levels)))
+                clean, noisy = _on_another_scene(clean, noisy, example.noise, rng)
+            jitter = 1.0 if guided else float(np.exp(_LEVEL_JITTER * rng.uniform(-1, 1)))
+            examples.append(replace(example, clean=clean, noisy=noisy, noise=example.noise.times(jitter)))
     return examples
 
 
@@ -44,10 +44,12 @@ def _turn(planes: Floats, half_turn: int, transpose: bool, mirror: int) -> Float
     return np.ascontiguousarray(planes[:, ::half_turn, :: half_turn * mirror])
 
 
-def _on_another_scene(clean: Floats, noisy: Floats, levels: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _on_another_scene(
+    clean: Floats, noisy: Floats, noise: NoiseModel, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """The scene with other contrast, and maybe enlarged, under its own noise turned half round."""
-    unit_noise = ((noisy - clean) / along(levels, clean.mean(axis=0)))[:, ::-1, ::-1]
+    unit_noise = ((noisy - clean) / noise.level_at(clean.mean(axis=0)))[:, ::-1, ::-1]
     zoom = max(1, rng.uniform(0.3, 1.7))
     scene = np.stack([ndimage.zoom(plane, zoom)[: clean.shape[1], : clean.shape[2]] for plane in clean])
     scene = (scene.mean() + (scene - scene.mean()) * np.float32(rng.uniform(0.5, 1.2))).clip(0, 1)
-    return scene, scene + unit_noise * along(levels, scene.mean(axis=0))
+    return scene, (scene + unit_noise * noise.level_at(scene.mean(axis=0))).astype(np.float32)

@@ -9,9 +9,9 @@ from scipy import ndimage
 from skimage import restoration
 
 from denoise.calibration.channels import ChannelData
-from denoise.compiled import Floats
 from denoise.metrics import squared_error
-from denoise.parallel import spread
+from denoise.parallel import thread_map
+from denoise.pyramid import Floats
 
 
 @dataclass(frozen=True)
@@ -66,4 +66,4 @@ def tuned_errors(data: ChannelData) -> list[tuple[str, float]]:
             step += direction
         return baseline.name, error(step)
 
-    return [(name, error) for name, error in spread(tune, BASELINES) if np.isfinite(error)]
+    return [(name, error) for name, error in thread_map(tune, BASELINES) if np.isfinite(error)]

@@ -1,23 +1,24 @@
 """From crops in pixel values to what one filter is trained and judged on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from denoise.calibration.cascades import Example
-from denoise.compiled import Floats
+from denoise.calibration import patterns
+from denoise.calibration.examples import Example
+from denoise.calibration.options import Options
+from denoise.calibration.readings import Readings, read_scenes
 from denoise.errors import DenoiseError
-from denoise.model import builtin, matching
+from denoise.intensity import to_brightness
 from denoise.noise import paired
-from denoise.noise.blind import SMALLEST
-from denoise.noise.profile import Noise, to_brightness, value_range
-from denoise.noise.sample import is_constant
+from denoise.noise.curve import ROOT_KNOTS, Doubles
+from denoise.noise.model import NoiseModel
+from denoise.noise.sample import is_constant, value_range
 from denoise.pairs.dataset import Crop, Dataset
 
 _LEAST_PIXELS = 400
+_LEAST_LEVEL = 0.1  # of the overall one, with no pilot; a level of zero would make any ripple look like an edge
 
 
 @dataclass(frozen=True)
@@ -26,75 +27,93 @@ class ChannelData:
 
     training: list[Example]
     held_out: list[Example]
-    noise: Noise
-    correlation: NDArray[np.float64]
-    mosaics: list[NDArray[Any]]
+    noise: NoiseModel
+    correlation: Doubles
+    readings: Readings
+    crops: list[Crop]  # that the training examples, and then the held-out ones, were made from
+    self_supervised: bool
+    added_noise: float  # to the examples, as a share of the device's variance
 
-    def familiar(self) -> Floats:
-        """`Channel.familiar`."""
-        ratios = [np.zeros(2, np.float32)]
-        for sample in self.mosaics:
-            if min(sample.shape[:2]) >= SMALLEST and not is_constant(sample):
-                ratios.append(matching.mismatch(builtin.measure(sample), self.noise, matching.scene_values(sample)))
-        return np.stack([np.min(ratios, axis=0), np.max(ratios, axis=0)])
+    @property
+    def device_noise(self) -> NoiseModel:
+        return self.noise.times((1 + self.added_noise) ** -0.5)
+
+    @property
+    def held_out_pixels(self) -> int:
+        return sum(example.clean[0].size for example in self.held_out)
+
+    @property
+    def has_neighbours(self) -> bool:
+        return self.training[0].neighbours is not None
 
 
-def split_channels(gathered: Dataset, book_scale: float | None) -> list[ChannelData | None]:
+def split_channels(dataset: Dataset, options: Options, white: float) -> list[ChannelData | None]:
     """One entry for each filter to train, or None for a channel that is always empty.
 
-    With `book_scale`, colour is treated as grey planes, and brightness 1 is that pixel value.
+    For the book, colour is treated as grey planes, and brightness 1 is `white`.
     """
-    groups = [
-        group
-        for crops, mosaics in zip(gathered.crops, gathered.samples, strict=True)
-        for group in _groups(crops, mosaics, as_grey=book_scale is not None)
-    ]
-    channels = [_channel(*group, gathered.reference_noise, book_scale) for group in groups]
+    groups = [group for crops in dataset.crops for group in _groups(crops, as_grey=options.book)]
+    channels = [_channel(crops, dataset, options, white) for crops in groups]
     if not any(channels):
         raise DenoiseError("the noisy images are blank, so there is no noise to learn")
     return channels
 
 
-def _groups(
-    crops: Sequence[Crop], mosaics: Sequence[NDArray[Any]], as_grey: bool
-) -> Iterator[tuple[list[Crop], list[NDArray[Any]]]]:
-    def part(channels: Callable[[int], Sequence[int]]) -> tuple[list[Crop], list[NDArray[Any]]]:
-        single = [
-            replace(crop, clean=crop.clean[..., c, None], noisy=crop.noisy[..., c, None])
-            for crop in crops
-            for c in channels(crop.noisy.shape[2])
-        ]
-        return single, [np.atleast_3d(m)[..., c] for m in mosaics for c in channels(3 if m.ndim == 3 else 1)]
+def _groups(crops: Sequence[Crop], as_grey: bool) -> Iterator[list[Crop]]:
+    def part(crop: Crop, c: int) -> Crop:
+        return replace(crop, clean=crop.clean[..., c, None], noisy=crop.noisy[..., c, None])
 
     colour = [crop for crop in crops if crop.noisy.shape[2] == 3]
     if not colour or as_grey:
-        yield part(range)
+        yield [part(crop, c) for crop in crops for c in range(crop.noisy.shape[2])]
     elif len(colour) < len(crops):
         raise DenoiseError("some pairs are grey and some are in colour; calibrate on one kind at a time")
     elif any(all(is_constant(crop.noisy[..., c]) for crop in crops) for c in range(3)):
         # A merge of separate channels, each with its own noise.
-        yield from (part(lambda _, c=c: [c]) for c in range(3))  # type: ignore[misc]
+        yield from ([part(crop, c) for crop in crops] for c in range(3))
     else:
-        yield list(crops), list(mosaics)
+        yield list(crops)
 
 
-def _channel(
-    crops: list[Crop], mosaics: list[NDArray[Any]], reference_noise: float, book_scale: float | None
-) -> ChannelData | None:
-    usable = [crop for crop in crops if not is_constant(crop.noisy)]
-    if not usable:
+def _channel(crops: list[Crop], dataset: Dataset, options: Options, white: float) -> ChannelData | None:
+    crops = [crop for crop in crops if not is_constant(crop.noisy)]
+    if not crops:
         return None
-    if len(usable) < 2 or sum(crop.noisy[..., 0].size for crop in usable) < _LEAST_PIXELS:
+    if len(crops) < 2 or sum(crop.noisy[..., 0].size for crop in crops) < _LEAST_PIXELS:
         raise DenoiseError("the images are too small to calibrate on: they need at least 32×32 pixels")
-    if len({crop.held_out for crop in usable}) == 1:
-        usable = [replace(crop, held_out=k == 0) for k, crop in enumerate(usable)]
+    if len({crop.held_out for crop in crops}) == 1:
+        crops = [replace(crop, held_out=k == 0) for k, crop in enumerate(crops)]
+    crops.sort(key=lambda crop: crop.held_out)
+    count = sum(not crop.held_out for crop in crops)
 
-    values = np.concatenate([crop.noisy[::2, ::2].ravel() for crop in usable])
-    low, high = (0.0, book_scale) if book_scale else value_range(values)
-    clean, noisy = ([to_brightness(getattr(c, side), low, high) for c in usable] for side in ("clean", "noisy"))
-    training = [k for k, crop in enumerate(usable) if not crop.held_out]
-    learned = [clean[k] for k in training], [noisy[k] for k in training]
-    noise = paired.measure_pairs(*learned, low, high, reference_noise)
-    examples = [Example(a, b, noise) for a, b in zip(clean, noisy, strict=True)]
-    held_out = [example for example, crop in zip(examples, usable, strict=True) if crop.held_out]
-    return ChannelData([examples[k] for k in training], held_out, noise, paired.correlation(*learned), mosaics)
+    low, high = (
+        (0.0, white) if options.book else value_range(np.concatenate([c.noisy[::3, ::3].ravel() for c in crops]))[:2]
+    )
+    clean, noisy = ([to_brightness(getattr(crop, side), low, high) for crop in crops] for side in ("clean", "noisy"))
+    noise = paired.measure(clean[:count], noisy[:count], low, high, dataset.reference_noise)
+    if dataset.burst and not options.book and patterns.remove(clean, noise):
+        noise = paired.measure(clean[:count], noisy[:count], low, high, dataset.reference_noise)
+    if not options.pilot:
+        noise = _on_root_knots(noise, clean[:count])
+    readings, told = read_scenes(
+        crops, clean, noisy, noise, dataset.reference_noise, options.pilot and not options.book
+    )
+    examples = [Example(a, b, *own) for a, b, own in zip(clean, noisy, told, strict=True)]
+    correlation = paired.correlation(clean[:count], noisy[:count])
+    return ChannelData(
+        examples[:count],
+        examples[count:],
+        noise,
+        correlation,
+        readings,
+        crops,
+        dataset.score != "references",
+        dataset.added_noise,
+    )
+
+
+def _on_root_knots(noise: NoiseModel, clean: Sequence[np.ndarray]) -> NoiseModel:
+    tones = noise.low + noise.span * np.concatenate([planes.mean(axis=0)[::8, ::8].ravel() for planes in clean])
+    overall = np.sqrt(np.mean(noise.levels_at(tones) ** 2, axis=2, keepdims=True)) / noise.span
+    noise = noise.with_range(noise.low, noise.high, ROOT_KNOTS)
+    return replace(noise, levels=np.maximum(noise.levels, _LEAST_LEVEL * overall).astype(np.float32))

@@ -4,6 +4,7 @@ Commands import the library when they run, so that `--help` answers at once.
 """
 
 import os
+import re
 import signal
 import sys
 
@@ -33,6 +34,11 @@ def command() -> None:
     """
 
 
+def _with_flags(message: str) -> str:
+    """The library names its keywords between backquotes. Here they are options."""
+    return re.sub(r"`([a-z_]+)`", lambda name: "--range" if name[1] == "full_scale" else f"--{name[1]}", message)
+
+
 def main() -> None:
     """Run the command. The exit status is 0 if done, 1 if failed, 2 for wrong usage and 130 if interrupted."""
     # Our own threads share out the work, and starting BLAS's would only cost time.
@@ -45,7 +51,7 @@ def main() -> None:
         error.show()
         status = error.exit_code
     except DenoiseError as error:
-        fail(str(error))
+        fail(_with_flags(str(error)) if isinstance(error, UsageError) else str(error))
         status = 2 if isinstance(error, UsageError) else 1
     except MemoryError:
         fail("out of memory")

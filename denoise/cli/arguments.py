@@ -42,5 +42,5 @@ def load_model(named: str | None) -> "Model":
     name = find_model(named)
     model = load(name)
     origin = " (from $DENOISE_MODEL)" if named is None and os.environ.get("DENOISE_MODEL") else ""
-    note(f"model: {name if model.device else 'builtin, which measures the noise of each image'}{origin}")
+    note(f"model: {name if model.calibration else 'builtin, which measures the noise of each image'}{origin}")
     return model

@@ -1,108 +1,47 @@
-"""Work through many files, so that a bad one does not stop the rest."""
+"""Show the progress and the outcome of a run over many files."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from threading import Event
 from typing import TYPE_CHECKING
 
 from denoise.cli.console import count, fail, note, progress_bar, say
-from denoise.errors import DenoiseError, UsageError
+from denoise.errors import DenoiseError
 
 if TYPE_CHECKING:
-    from denoise.io.batch import Plan
-
-# Given a source, its destination, a number of threads and a function to tell of its progress, from
-# 0 to 1 in all, this writes the file and returns its notes.
-Work = Callable[[Path, Path, int, Callable[[float], None]], list[str]]
-
-_SMALL_BYTES = 1_500_000  # a file that may have a core to itself; several large ones would fill the memory
+    from denoise.batch.files import Done
+    from denoise.batch.schedule import Job, Work
+    from denoise.io.batch import Plan as Outputs
 
 
-class _Stopped(BaseException):
-    """Unwinds a worker, which removes its temporary file."""
+def run_batch(outputs: "Outputs", work: "Work", threads: int, side_by_side: bool = False) -> int:
+    """Do every job, print what became of it and a summary, and return the exit status."""
+    from denoise.batch.schedule import run_all
 
-
-def run_batch(plan: "Plan", work: Work, jobs: int, side_by_side: bool = False) -> int:
-    """Do every job of the plan, print a summary, and return the exit status.
-
-    With `side_by_side`, `jobs` files run at once whatever their size.
-    """
     failures: list[str] = []
-    stop = Event()
-    bar = progress_bar(total=len(plan.jobs), bar_format="{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]")
 
-    def attempt(source: Path, destination: Path, threads: int) -> None:
-        left = 1.0
+    def finished(job: "Job", outcome: "Done | DenoiseError") -> None:
+        source, destination = map(str, job)
+        if isinstance(outcome, DenoiseError):
+            fail(str(outcome) if source in str(outcome) else f"{source}: {outcome}")
+            failures.append(source)
+            return
+        for line in outcome.notes:
+            note(f"{source}: {line}")
+        say(destination)
 
-        def advance(share: float) -> None:
-            nonlocal left
-            if stop.is_set():
-                raise _Stopped
-            bar.update(step := min(share, left))
-            left -= step
-
-        try:
-            notes = work(source, destination, threads, advance)
-        except (DenoiseError, MemoryError) as error:
-            if isinstance(error, UsageError):
-                raise
-            reason = str(error) if isinstance(error, DenoiseError) else "out of memory"
-            fail(reason if str(source) in reason else f"{source}: {reason}")
-            failures.append(str(source))
-        else:
-            for line in notes:
-                note(f"{source}: {line}")
-            say(str(destination))
-        advance(1)
-
-    small = [job for job in plan.jobs if side_by_side or _is_small(job[0])]
-    small = small if side_by_side or len(small) >= 2 * jobs else []
-    with bar:
-        try:
-            _run(attempt, small, jobs, 1, stop)
-            _run(attempt, sorted(set(plan.jobs) - set(small)), 1, jobs, stop)
-        finally:
-            stop.set()
-    _summarise(plan, failures)
+    with progress_bar(len(outputs.jobs), "{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]") as advance:
+        run_all(outputs.jobs, work, threads, finished, advance, side_by_side)
+    if len(outputs.jobs) != 1 or outputs.skipped or outputs.existing:
+        _summarise(outputs, failures)
     return int(bool(failures))
 
 
-def _is_small(source: Path) -> bool:
-    return source.is_file() and source.stat().st_size < _SMALL_BYTES
-
-
-def _run(
-    attempt: Callable[[Path, Path, int], None],
-    jobs: Sequence[tuple[Path, Path]],
-    files: int,
-    threads: int,
-    stop: Event,
-) -> None:
-    if files == 1:
-        for job in jobs:
-            attempt(job[0], job[1], threads)
-        return
-    with ThreadPoolExecutor(files) as pool:
-        try:
-            list(pool.map(lambda job: attempt(job[0], job[1], threads), jobs))
-        except BaseException:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-            raise
-
-
-def _summarise(plan: "Plan", failures: list[str]) -> None:
-    if len(plan.jobs) == 1 and not plan.skipped and not plan.existing:
-        return
-    parts = [f"{count(len(plan.jobs) - len(failures), 'file')} written"]
-    parts += [f"{len(plan.existing)} already there"] * bool(plan.existing)
-    parts += [f"{len(plan.skipped)} skipped"] * bool(plan.skipped)
-    parts += [f"{len(failures)} failed"] * bool(failures)
-    note(", ".join(parts))
-    examples = {reason: path for path, reason in reversed(plan.skipped)}
-    for reason, number in Counter(reason for _, reason in plan.skipped).items():
-        note(f"  skipped {examples[reason]}{f' and {number - 1} more' * (number > 1)}: {reason}")
+def _summarise(outputs: "Outputs", failures: list[str]) -> None:
+    others = {"already there": len(outputs.existing), "skipped": len(outputs.skipped), "failed": len(failures)}
+    written = f"{count(len(outputs.jobs) - len(failures), 'file')} written"
+    note(", ".join([written, *(f"{number} {what}" for what, number in others.items() if number)]))
+    examples = {reason: path for path, reason in reversed(outputs.skipped)}
+    for reason, number in Counter(reason for _, reason in outputs.skipped).items():
+        more = f" and {number - 1} more" if number > 1 else ""
+        note(f"  skipped {examples[reason]}{more}: {reason}")
     for source in sorted(failures):
         note(f"  failed: {source}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from denoise.choices import EFFORTS, KERNELS, METHODS
 from denoise.cli.arguments import DEFAULT_MODEL, PATH, axes_option, overwrite_option
 from denoise.cli.console import note, progress_bar, say
 from denoise.cli.report import summary
@@ -38,6 +39,14 @@ _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
     help="Shots of a still scene: a folder or a stack. Repeat for more scenes.",
 )
 @click.option(
+    "--self",
+    "alone",
+    metavar="NOISY",
+    multiple=True,
+    type=PATH,
+    help="Noisy images alone: a file, a stack or a folder. Repeat for more.",
+)
+@click.option(
     "-o",
     "--output",
     metavar="MODEL",
@@ -48,23 +57,26 @@ _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
 )
 @click.option(
     "--method",
-    type=click.Choice(["svr", "mlp", "rbf", "auto"]),
+    type=click.Choice([*METHODS, "auto"]),
     default="svr",
     show_default=True,
     help="auto tries all three.",
 )
 @click.option(
     "--effort",
-    type=click.Choice(["normal", "best"]),
+    type=click.Choice(EFFORTS),
     default="normal",
     show_default=True,
-    help="best is cleaner, and about 15 times slower.",
+    help="best is cleaner and slower: a larger pilot, and guided stages.",
 )
 @click.option("--book", is_flag=True, help="The textbook's experiment as printed, on raw 5×5 patches.")
 @click.option(
+    "--no-pilot", "pilot", flag_value=False, default=True, help="Learn the whole filter from your images alone."
+)
+@click.option(
     "--kernel",
     multiple=True,
-    type=click.Choice(["gaussian", "polynomial", "sigmoid", "linear"]),
+    type=click.Choice(KERNELS),
     help="The SVR's kernel. Repeat to compare. Polynomial and sigmoid need --book.",
 )
 @click.option("--sigma", type=_NUMBERS, metavar="X[,X...]", help="Kernel widths to try (svr, rbf).")
@@ -87,6 +99,7 @@ def calibrate(
     clean: Path | None,
     noisy: Path | None,
     bursts: tuple[Path, ...],
+    alone: tuple[Path, ...],
     output: Path,
     axes: str | None,
     as_json: bool,
@@ -101,36 +114,31 @@ def calibrate(
     \b
     denoise calibrate clean/ noisy/ -o camera.npz
     denoise calibrate --burst frames/ -o microscope.npz
+    denoise calibrate --self movie.tif -o experiment.npz
     denoise calibrate --book --method auto -o book.npz
     """
     from denoise.atomic import check_writable
     from denoise.calibration.options import Options
 
     options = Options.of(**settings)
-    if (clean is None) != (noisy is None) or (clean and bursts):
-        raise click.UsageError("give both CLEAN and NOISY, or else only --burst")
+    if (clean is None) != (noisy is None) or sum(map(bool, (clean, bursts, alone))) > 1:
+        raise click.UsageError("give both CLEAN and NOISY, or only --burst, or only --self")
     if not output.name or output.suffix.lower() == ".html":
         raise click.UsageError("-o names the model, such as camera.npz; the report is written beside it")
-    if clean is None and not bursts:
+    if clean is None and not bursts and not alone:
         clean, noisy = _default_pairs()
 
     from denoise.calibration.calibrate import find_sources, run
     from denoise.report.page import write_page
 
-    sources = find_sources(clean, noisy, bursts or None, axes)
+    sources = find_sources(clean, noisy or alone or None, bursts or None, axes)
     page = output.with_suffix(".html")
     for path in (output, page):
         check_writable(path, overwrite, [image for s in sources for image in s.images if isinstance(image, Path)])
-    with progress_bar(bar_format="{desc} [{elapsed}]") as bar:
-
-        def announce(doing: str) -> None:
-            bar.set_description_str(doing, refresh=False)
-            bar.update()
-
-        calibration = run(sources, options, announce)
-    model = calibration.model
+    with progress_bar(None, "{desc} [{elapsed}]") as advance:
+        model, previews = run(sources, options, lambda doing: advance(1, doing))
     model.save(output)
-    write_page(page, model, output.name, calibration.previews)
+    write_page(page, model, output.name, previews)
     say(json.dumps(model.report, indent=2) if as_json else summary(model))
     say(f"\nmodel:  {output}\nreport: {page}", err=as_json)
 

@@ -1,13 +1,10 @@
 """Results go to standard output. Notes, errors and progress go to standard error."""
 
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import click
-
-if TYPE_CHECKING:
-    from tqdm import tqdm
 
 
 def printable(text: str) -> str:
@@ -35,11 +32,24 @@ def fail(text: str) -> None:
     note(f"error: {text}")
 
 
-def progress_bar(**options: Any) -> "tqdm[Any]":
-    """A bar that appears on a terminal only, and only once the work has taken a moment."""
+@contextmanager
+def progress_bar(total: int | None, layout: str | None = None) -> Iterator[Callable[..., None]]:
+    """A function that advances a bar by some steps, and may describe them.
+
+    The bar appears on a terminal only, and only once the work has taken a moment.
+    """
+    if not sys.stderr.isatty():
+        yield lambda steps=1, doing=None: None
+        return
     from tqdm import tqdm
 
-    return tqdm(disable=None, leave=False, delay=0.5, **options)
+    with tqdm(total=total, bar_format=layout, leave=False, delay=0.5) as bar:
+
+        def advance(steps: float = 1, doing: str | None = None) -> None:
+            bar.set_description_str(doing, refresh=False)
+            bar.update(steps)
+
+        yield advance
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
@@ -55,4 +65,4 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 
 def count(number: int, noun: str) -> str:
     """Such as "1 file" or "2 files"."""
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

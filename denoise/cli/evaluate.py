@@ -35,21 +35,27 @@ def evaluate(
     denoise evaluate test/clean test/noisy -m camera.npz
     """
     from denoise import evaluation
-    from denoise.model.model import make_request
-    from denoise.model.treatment import Treatment
+    from denoise.model.options import Options
     from denoise.pairs.sources import Source, pair_sources
+    from denoise.parallel import cores
+    from denoise.series import Series
 
-    request = make_request(1, not no_adapt, None, peak)
+    options = Options(adapt=not no_adapt, full_scale=peak)
     sources, loaded = pair_sources(clean, noisy, axes), load_model(model)
 
     def score(source: Source) -> dict[str, Any]:
-        def chosen(treatment: Treatment) -> None:
-            if treatment.adapted:
-                note(f"{source.names[0]}: {treatment.note}")
+        def denoiser(series: Series) -> Series:
+            result, plans = loaded.denoise_series(series, options, cores())
+            for plan in (plan for plan in plans if plan.adapted):
+                note(f"{source.names[0]}: {plan.label(series.channels)}{plan.note}")
+            return result
 
-        return evaluation.score_pair(source, [lambda series: loaded.prepare(series, request, None, chosen)], peak)
+        scores = evaluation.score_pair(source, [denoiser], peak)
+        advance()
+        return scores
 
-    images = [score(source) for source in progress_bar(iterable=sources, unit="pair")]
+    with progress_bar(len(sources)) as advance:
+        images = [score(source) for source in sources]
     peaks = sorted({image["peak"] for image in images})
     mean = evaluation.mean_scores(images)
     for scores in (*images, mean):

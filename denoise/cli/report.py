@@ -31,7 +31,7 @@ def report(model: str | None, output: Path | None, as_json: bool, overwrite: boo
 
     name = find_model(model)
     loaded = load(name)
-    if loaded.device is None:
+    if loaded.calibration is None:
         raise DenoiseError("the built-in model has no report; name a model file, or run `denoise calibrate`")
     try:
         if output:
@@ -54,6 +54,13 @@ def summary(model: "Model") -> str:
 
     record = model.report
     rows: list[tuple[str, ...]] = [("", *words.TRIAL_HEADINGS)]
-    rows += [("*" * (trial == record["chosen"]), *words.trial_cells(trial, record)) for trial in words.ordered(record)]
-    remarks = [*words.verdict(record), *words.edge_remarks(record), *words.corrections(model)]
+    rows += [
+        ("*" if trial == record["chosen"] else "", *words.trial_cells(trial, record)) for trial in words.ordered(record)
+    ]
+    remarks = [
+        *words.verdict(record),
+        *words.edge_remarks(record),
+        *words.sample_remarks(record),
+        *words.corrections(model),
+    ]
     return "\n".join([table(rows, left=4), "", *remarks])

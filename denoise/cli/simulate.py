@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from denoise.cli.arguments import PATH, axes_option, overwrite_option
 from denoise.cli.batch import run_batch
+
+if TYPE_CHECKING:
+    from denoise.batch.files import Done
 
 _DEFAULTS = {
     "book": {"level": 0.15, "pepper": 0.15, "salt": 0.15},
@@ -76,7 +80,7 @@ def simulate(
     if not (parameters.get("pepper", 0) + parameters.get("salt", 0) <= 1 and sum(parameters.values()) >= 0):
         raise click.UsageError("--pepper and --salt must add up to at most 1, and no value may be NaN")
 
-    def work(clean: Path, noisy: Path, threads: int, advance: Callable[[float], None]) -> list[str]:
+    def work(clean: Path, noisy: Path, threads: int, advance: Callable[[float], None]) -> "Done":
         name = clean.relative_to(source).as_posix() if source.is_dir() else clean.name
         return add_noise(clean, noisy, noise, parameters, white, (seed, name), axes)
 

@@ -1,42 +1,44 @@
-"""The built-in model: a meter that measures noise, and a cascade for each family of noise."""
+"""The built-in model: the shipped pilots, with a shipped ε-SVR for grey and one for colour."""
 
-from dataclasses import replace
 from functools import cache
-from typing import Any
 
-from numpy.typing import NDArray
+from denoise import shipped
+from denoise.modelfile import container, format2
+from denoise.noise.model import NoiseModel
+from denoise.pilot.estimate import Pilot
+from denoise.pilot.network import Network
+from denoise.pyramid import BLOCK
+from denoise.stages import Cascade
+from denoise.stages.stage import Stage
 
-from denoise.model import archive
-from denoise.model.cascade import Cascade
-from denoise.noise import blind
-from denoise.noise.profile import Noise
-from denoise.regressors import Network
-from denoise.shipped import MODELS
-
-
-def family(noise: Noise) -> str:
-    """The name of the shipped cascade that suits this noise."""
-    grain = "white" if noise.graininess < 0.58 else "grainy" if noise.graininess < 0.76 else "blotchy"
-    return f"{'colour' if noise.colour else 'grey'}-{'impulses' if noise.impulses.dense else grain}"
-
-
-def measure(sample: NDArray[Any]) -> Noise:
-    """The noise of a grey or RGB mosaic."""
-    return blind.measure(sample, _shipped("meter", Network))
-
-
-def cascade_for(noise: Noise) -> Cascade:
-    """A shipped cascade, set up for this noise."""
-    cascade: Cascade = _shipped(family(noise), Cascade)
-    return replace(cascade, noise=noise)
-
-
-def reach(colour: bool) -> int:
-    """The furthest that a shipped cascade reaches. They all have the same steps, and impulses need less."""
-    cascade: Cascade = _shipped("colour-white" if colour else "grey-white", Cascade)
-    return cascade.reach
+# The weights of each pilot, and in how many orientations it sees each plane.
+_PILOTS = {
+    ("normal", False): ("small", 1),
+    ("best", False): ("large", 4),
+    ("normal", True): ("stack", 2),
+    ("best", True): ("stack", 8),
+}
 
 
 @cache
-def _shipped(name: str, kind: type) -> Any:
-    return archive.read(MODELS / f"{name}.npz", kind)
+def pilot(effort: str, for_stacks: bool = False) -> Pilot:
+    """The pilot of an effort, for single planes or for those that have neighbours."""
+    name, turns = _PILOTS[effort, for_stacks]
+    return Pilot(Network(shipped.arrays(name)), turns)
+
+
+@cache
+def stages(colour: bool) -> tuple[Stage, ...]:
+    """The shipped SVR."""
+    root = container.read(shipped.MODELS / f"svr-{'colour' if colour else 'grey'}.npz")[1]
+    return tuple(map(format2.stage, root.nodes("stages")))
+
+
+def cascade(noise: NoiseModel, effort: str, for_stacks: bool = False) -> Cascade:
+    """The built-in filter for this noise. The SVR was fitted to the errors of single planes, so stacks go without."""
+    return Cascade(noise, pilot(effort, for_stacks), () if for_stacks else stages(noise.colour))
+
+
+def halo(colour: bool, effort: str) -> int:
+    """The widest halo of a built-in filter. The shipped stages reach less than a `BLOCK`."""
+    return pilot(effort).halo(colour) + BLOCK

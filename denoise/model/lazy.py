@@ -1,10 +1,8 @@
-"""Apply a model to a Dask array."""
+"""Denoise a lazy series chunk by chunk, each with the halo that it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
-from math import ceil
 from typing import Any
 
 import dask.array as da
@@ -12,100 +10,104 @@ import numpy as np
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
-from denoise.model import builtin
-from denoise.model.choosing import Request, choose, sampled_indices
-from denoise.model.device import Device
-from denoise.model.treatment import Treatment, whole_reach
-from denoise.noise.sample import sample_windows
-from denoise.series import Index, Series, array_series, has_alpha, rescale_alpha, resolve_axes
-from denoise.stages.canvas import BLOCK
+from denoise.model import links
+from denoise.model.denoising import Tally, fill
+from denoise.model.plan import Plan
+from denoise.pilot import inputs
+from denoise.pyramid import Mask
+from denoise.series import Index, Series
+from denoise.tiles import aligned
 
-_SMALLEST_CHUNK = 512  # pixels a side; in smaller ones the overlap would be most of the work
-
-
-def apply_lazily(
-    device: Device | None,
-    array: Any,
-    axes: str | None,
-    request: Request,
-    chosen: Callable[[Treatment], object],
-    measure_now: bool = False,
-) -> Any:
-    """A lazy array with the input's chunks. The noise is measured once, when it is first computed."""
-    axes = resolve_axes(array.shape, axes)
-    series = array_series(array, axes)
-    order = [k for k, axis in enumerate(axes) if axis not in "YXS"] + [axes.index(a) for a in "YXS" if a in axes]
-    arranged = array.transpose(order) if "S" in axes else array.transpose(order)[..., None]
-    dtype = series.dtype if request.dtype is None else request.dtype
-    filters = [channel.filter for channel in device.channels if channel] if device else []
-    reach = whole_reach(max([builtin.reach(series.colour), *(known.reach for known in filters)]))
-    sizes = {k - 3: _chunk_sizes(arranged.shape[k - 3], arranged.chunksize[k - 3], reach) for k in (0, 1)}
-    pictures = arranged[..., : 3 if series.colour else 1].rechunk({**sizes, -1: -1})
-
-    described = replace(series, read=np.empty)  # workers need its shape, not the array behind it
-    measure = _Measurement(device, described, pictures if series.colour else pictures[..., 0], request, chosen)
-    if measure_now:
-        measure.treatments()
-    treatments = delayed(measure.treatments, pure=False)()
-    result = _overlapped(pictures, described, treatments, reach, dtype)
-    if has_alpha(array.shape, axes):
-        alpha = arranged[..., -1:].map_blocks(rescale_alpha, dtype, dtype=dtype)
-        result = da.concatenate([result, alpha], axis=-1)
-    result = result if "S" in axes else result[..., 0]
-    return result.transpose(np.argsort(order).tolist()).rechunk(array.chunks)
+# In smaller chunks the overlap would be most of the work.
+_SMALLEST_SIDE, _SMALLEST_STACK_SIDE, _FEWEST_PLANES = 1024, 512, 2 * inputs.REACH + 2
 
 
-class _Measurement:
-    """One task that samples the array by a computation of its own.
+class Planning:
+    """One task that makes the plans by a computation of its own.
 
     If it shared the main graph's chunks, every one of them would stay in memory until it was done.
     """
 
-    def __init__(
-        self,
-        device: Device | None,
-        series: Series,
-        planes: Any,
-        request: Request,
-        chosen: Callable[[Treatment], object],
-    ) -> None:
-        self._choose = partial(choose, device, series, request=request)
-        self._chosen, self._dtype = chosen, series.dtype
-        sampled = (sampled_indices(series, channel) for channel in range(series.channels))
-        self._mosaics = [[sample_windows(planes[index], len(indices)) for index in indices] for indices in sampled]
-        self._treatments: list[Treatment] = []
+    def __init__(self, make: Callable[[], list[Plan]]) -> None:
+        self._make = make
 
-    def treatments(self) -> list[Treatment]:
-        """Each channel's treatment."""
-        if not self._treatments:
-            computed = [[part.astype(self._dtype) for part in parts] for parts in da.compute(*self._mosaics)]
-            self._treatments, self._mosaics = [self._choose(c, parts) for c, parts in enumerate(computed)], []
-            for treatment in self._treatments:
-                self._chosen(treatment)
-        return self._treatments
+    def plans(self) -> list[Plan]:
+        return self._make()
 
 
-def _overlapped(pictures: Any, series: Series, treatments: Any, reach: int, dtype: np.dtype[Any]) -> Any:
-    """Filter (..., Y, X, S) in its chunks, which start on a `BLOCK`. Each sees `reach` pixels of their neighbours."""
-    chunks, down = pictures.chunks, pictures.ndim - 3
-    depth = {axis: reach * (axis >= down and len(sizes) > 1) for axis, sizes in enumerate(chunks)}
-    regions = da.overlap.overlap(pictures, depth, "none", allow_rechunk=False)
+def denoised(
+    series: Series, plans: list[Plan] | Planning, halo: int, axis: int | None, dtype: np.dtype[Any], hidden: Any = None
+) -> Any:
+    """The lazy result, laid out as `series.lazy`.
 
-    def work(region: NDArray[Any], treatments: list[Treatment], block_id: Index) -> NDArray[Any]:
-        *corner, top, left, _ = (sum(sizes[:k]) for sizes, k in zip(chunks, block_id, strict=True))
-        result = np.empty([sizes[k] for sizes, k in zip(chunks, block_id, strict=True)], dtype)
-        origin = max(0, top - reach), max(0, left - reach)
-        samples = slice(None) if series.colour else 0
-        for index in product(*map(range, region.shape[:down])):
-            channel = series.channel(tuple(a + b for a, b in zip(corner, index, strict=True)))
-            plane = region[index][..., samples].astype(series.dtype, copy=False)
-            treatments[channel].fill(result[index][..., samples], (top, left), plane, origin)
+    `halo` is at least that of the plans, and `axis` the one along which their planes may help each other.
+    `hidden` is a lazy mask of the pixels that are not picture.
+    """
+    down = len(series.shape)
+    halo += 0 if axis is None else links.FARTHEST
+    depths = {down: halo, down + 1: halo} | ({} if axis is None else {axis: inputs.REACH})
+    side = _SMALLEST_SIDE if axis is None else _SMALLEST_STACK_SIDE
+    steps = {k: aligned(max(series.lazy.chunksize[k], side, halo)) for k in (down, down + 1)}
+    steps |= {} if axis is None else {axis: _FEWEST_PLANES}
+    if axis is not None:  # so that a chunk with all its overlaps stays small
+        steps |= dict.fromkeys(
+            (down, down + 1), aligned(max(_SMALLEST_STACK_SIDE, min(series.lazy.chunksize[down], _SMALLEST_SIDE)))
+        )
+    sizes = {k: _chunk_sizes(series.lazy.shape[k], step, depths[k]) for k, step in steps.items()}
+    array = series.lazy.rechunk(sizes | ({down + 2: -1} if series.colour else {}))
+    chunks = array.chunks
+    depths = {k: depths.get(k, 0) if len(own) > 1 else 0 for k, own in enumerate(chunks)}
+    regions = [da.overlap.overlap(array, depths, "none", allow_rechunk=False)]
+    if hidden is not None:
+        hidden = (hidden[..., None] if series.colour else hidden).rechunk(
+            (*chunks[: down + 2], *[(1,)] * series.colour)
+        )
+        regions.append(da.overlap.overlap(hidden, depths, "none", allow_rechunk=False))
+    # Workers need its shape, not the array behind it.
+    described = Series(series.axes, series.shape, series.height, series.width, series.colour, series.dtype, np.empty)
+
+    def work(plans: Sequence[Plan], pixels: NDArray[Any], mask: Mask | None = None, *, block_id: Index) -> NDArray[Any]:
+        corner = [sum(own[:k]) for own, k in zip(chunks, block_id, strict=True)]
+        result = np.empty([own[k] for own, k in zip(chunks, block_id, strict=True)], dtype)
+        starts = [max(0, start - depths[k]) for k, start in enumerate(corner)]
+        _fill_chunk(result, plans, described, pixels, mask, corner, starts)
         return result
 
-    return regions.map_blocks(work, treatments, chunks=chunks, meta=np.empty((0,) * pictures.ndim, dtype))
+    made = (
+        delayed(plans.plans, pure=False)()
+        if isinstance(plans, Planning)
+        else delayed(plans, traverse=False, pure=False)
+    )
+    return da.map_blocks(work, made, *regions, chunks=chunks, meta=np.empty((0,) * array.ndim, dtype))
 
 
-def _chunk_sizes(size: int, wanted: int, reach: int) -> tuple[int, ...]:
-    step = ceil(max(wanted, _SMALLEST_CHUNK, reach) / BLOCK) * BLOCK
-    whole = max(0, size - reach) // step
+def _fill_chunk(
+    result: NDArray[Any],
+    plans: Sequence[Plan],
+    series: Series,
+    pixels: NDArray[Any],
+    hidden: Mask | None,
+    corner: list[int],
+    starts: list[int],
+) -> None:
+    """`result` starts at `corner` of the whole array, and the `pixels` around it at `starts`."""
+    down = len(series.shape)
+
+    def local(index: Index) -> Index:
+        return tuple(position - start for position, start in zip(index, starts, strict=False))
+
+    source = replace(
+        series,
+        read=lambda index: pixels[local(index)].astype(series.dtype, copy=False),
+        excluded=lambda index: None if hidden is None else hidden[local(index)].reshape(pixels.shape[down : down + 2]),
+    )
+    keep = tuple(slice(corner[k] - starts[k], corner[k] - starts[k] + result.shape[k]) for k in (down, down + 1))
+    for place in product(*map(range, result.shape[:down])):
+        index = tuple(position + start for position, start in zip(place, corner, strict=False))
+        fill(result[place], plans, source, index, keep, (starts[down], starts[down + 1]), 1, Tally())
+
+
+def _chunk_sizes(size: int, step: int, depth: int) -> tuple[int, ...]:
+    """Chunks of `step`. The last is no shorter than the overlap."""
+    whole = max(0, size - depth) // step
     return (*[step] * whole, size - step * whole)

@@ -1,79 +1,109 @@
-"""Whether an image has the noise that a model was calibrated on, and in which units."""
+"""Weigh a calibration's noise against what was measured in an image."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from denoise.compiled import Floats
 from denoise.intensity import full_scales
-from denoise.model.device import Channel, Device
-from denoise.noise.profile import KNOTS, Noise
+from denoise.modelfile.contents import Calibration, ChannelModel
+from denoise.noise import survey
+from denoise.noise.blind import Measurement
+from denoise.noise.curve import Doubles
+from denoise.noise.model import NoiseModel
 
-_TOLERANCE = np.log(1.4)
-
-
-def scene_values(sample: NDArray[Any]) -> NDArray[np.float64]:
-    """A few pixel values that are typical of a mosaic's scene, whatever its noise."""
-    height, width = sample.shape[0] // 8, sample.shape[1] // 8
-    if not height * width:
-        return np.zeros(1)
-    means = sample[: 8 * height : 2, : 8 * width].reshape(height, 4, width, -1).mean(axis=(1, 3), dtype=float)
-    means = np.sort(means[np.isfinite(means)])
-    return means[(np.linspace(0.1, 0.9, 9) * len(means)).astype(int)] if len(means) else np.zeros(1)
+# In log level, beyond both the calibration's own readings and the measurement's doubt. Over this range, the
+# measurement goes from counting for nothing to deciding; a level wrong by that much costs about 0.2 dB.
+_SLIGHT, _CLEAR = 0.05, 0.15
+_OTHER_GRAIN = 0.17  # white noise keeps half its level when halved, and a camera's three quarters: 0.4 apart
+_DOUBTFUL = 0.3
+_BRIGHTER = 0.2  # of the calibration's range; a scene that lies further beyond it gets a new range
 
 
-def mismatch(measured: Noise, expected: Noise, values: NDArray[np.float64]) -> Floats:
-    """log(measured level / expected level) at those pixel values, at full size and at half."""
+@dataclass(frozen=True)
+class Match:
+    """The noise to use, or None if it is of another kind. `difference` says how it differs, if it clearly does."""
+
+    noise: NoiseModel | None
+    difference: str = ""
+    rescaled: bool = False
+
+
+def mismatch(measured: Measurement, expected: NoiseModel) -> Doubles:
+    """log(measured level / expected level) where the image's tones are, at full size and at half."""
+    values = np.sort(measured.values)
     known = values[(values >= expected.low) & (values <= expected.high)]
     values = known if len(known) else values
-    logs = []
-    for noise in (measured, expected):
-        curves = noise.span * np.sqrt(np.square(noise.levels[:2], dtype=float).sum(axis=1))
-        logs.append(np.log([np.interp((values - noise.low) / noise.span, KNOTS, curve) for curve in curves]))
-    ratio: Floats = np.median(logs[0] - logs[1], axis=1).astype(np.float32)
-    return ratio
+    values = values[(np.linspace(0.1, 0.9, 9) * len(values)).astype(int)]
+    found, wanted = (np.linalg.norm(noise.levels_at(values)[:2], axis=1) for noise in (measured.likeliest, expected))
+    ratios: Doubles = np.log((found**2).mean(axis=1) / (wanted**2).mean(axis=1)) / 2
+    return ratios
 
 
-def difference(measured: Noise, channel: Channel, expected: Noise, values: NDArray[np.float64]) -> str | None:
-    """In words, how the noise differs from the calibration's, or None if it does not clearly differ."""
-    found, known = measured.impulses.share, expected.impulses.share
-    if found > 2 * known + 0.004:
-        return "has more impulses than"
-    if expected.impulses.dense and found < known / 3:
-        return "has far fewer impulses than"
-    ratio = mismatch(measured, expected, values)
+def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement) -> Match:
+    """A calibration holds unless there is clear evidence against it. Another level only rescales it."""
+    found, known = measured.noise.impulses, expected.impulses
+    if found.dense != known.dense and not 1 / 2 < (found.share + 1e-9) / (known.share + 1e-9) < 2:
+        return Match(None, "has more impulses than" if found.dense else "has far fewer impulses than")
+    ratio = mismatch(measured, expected)
     beyond = ratio - np.clip(ratio, *channel.familiar)
-    if np.abs(beyond).max() <= _TOLERANCE:
-        return None
-    if abs(beyond[0]) <= _TOLERANCE:
-        return "is coarser than" if beyond[1] > 0 else "is finer than"
-    return f"is {np.exp(abs(ratio[0])):.1f} times {'stronger' if ratio[0] > 0 else 'weaker'} than"
+    doubt = measured.doubts[int(beyond[0] < 0)]
+    coarser = ratio[1] - ratio[0] - np.clip(ratio[1] - ratio[0], *np.sort([0, *(channel.familiar @ [-1, 1])])[::2])
+    if abs(coarser) > _OTHER_GRAIN + max(measured.doubts) / 2:
+        return Match(None, "is coarser than" if coarser > 0 else "is finer than")
+
+    evidence = float(np.clip((abs(beyond[0]) - doubt - _SLIGHT) / (_CLEAR - _SLIGHT), 0, 1))
+    weight = max(evidence, trusted(channel.trust, measured))
+    noise = blended(expected, measured, channel.offset, weight)
+    rescaled = noise is not expected
+    if noise.bias is None and measured.noise.bias is not None:  # the calibration could not show clipping
+        noise = replace(noise, bias=measured.noise.with_range(noise.low, noise.high, noise.knots[:2]).bias)
+    difference = f"is {np.exp(abs(ratio[0])):.1f} times {'stronger' if ratio[0] > 0 else 'weaker'} than"
+    return Match(with_impulses(noise, measured), difference if evidence == 1 else "", rescaled)
 
 
-def infer_factor(
-    device: Device, channel: Channel, whites: list[float], measured: Noise, values: NDArray[np.float64]
-) -> float:
+def trusted(trust: float, measured: Measurement) -> float:
+    """How much of a difference to believe, for a device whose level is known to vary. Doubt lowers it."""
+    return trust / (1 + (max(measured.doubts) / _DOUBTFUL) ** 4)
+
+
+def blended(expected: NoiseModel, measured: Measurement, offset: np.ndarray, weight: float) -> NoiseModel:
+    """The calibrated curves, moved by `weight` towards the measured ones; wholly, at tones that it never saw."""
+    darkest, brightest = measured.values.min(), measured.values.max()
+    slack = _BRIGHTER * expected.span
+    low = measured.noise.low if darkest < expected.low - slack else expected.low
+    high = measured.noise.high if brightest > expected.high + slack else expected.high
+    if not weight and (low, high) == (expected.low, expected.high):
+        return expected
+    noise = expected.with_range(low, high, expected.knots)
+    # Beyond the image's own tones its curves are guesses, so there the calibration's shape goes on.
+    values = (low + noise.span * noise.knots).clip(darkest, (brightest + measured.noise.high) / 2)
+    logs = np.log(measured.noise.levels_at(values) / expected.levels_at(values)) - offset[..., None]
+    unseen = np.maximum(expected.low - values, values - expected.high) / slack
+    grain = weight * (logs - logs[0]).mean(axis=2, keepdims=True)
+    return noise.times(np.exp(np.clip(unseen, weight, 1) * logs[0] + grain))
+
+
+def with_impulses(noise: NoiseModel, measured: Measurement) -> NoiseModel:
+    """Sparse impulses are filled in before any stage, so a calibration can take on an image's own."""
+    found, known = measured.noise.with_range(noise.low, noise.high, noise.knots[:2]).impulses, noise.impulses
+    if known.dense:
+        impulses = survey.with_values_of(known, found)
+    elif found.share > 2 * known.share and not found.dense:
+        impulses = found
+    else:
+        impulses = replace(survey.with_values_of(known, found), hot=known.hot or (0 if known.lone else found.hot))
+    return noise if impulses == known else replace(noise, impulses=impulses)
+
+
+def infer_factor(calibration: Calibration, channel: ChannelModel, whites: list[float], measured: Measurement) -> float:
     """How many of the image's units make one of the calibration's, given what its full scale may be.
 
     On either side, the range alone cannot tell dim 16-bit images from bright 12-bit ones, but the noise can.
     """
-    factors = [white / own for own in full_scales(np.dtype(device.dtype), device.full_scale) for white in whites]
+    own_whites = full_scales(np.dtype(calibration.dtype), calibration.full_scale)
+    factors = [white / own for own in own_whites for white in whites]
     usual = channel.familiar[:, 0].mean()
-    errors = [abs(mismatch(measured, channel.filter.noise.rescaled(f), values)[0] - usual) for f in factors]
-    if min(errors) > np.ptp(channel.familiar[:, 0]) / 2 + _TOLERANCE:
+    errors = [abs(mismatch(measured, channel.filter.noise.in_units(f))[0] - usual) for f in factors]
+    if min(errors) > np.ptp(channel.familiar[:, 0]) / 2 + np.log(1.4):
         return factors[0]
     return next(factor for factor, error in zip(factors, errors, strict=True) if error < min(errors) + 0.1)
-
-
-def with_impulse_values(expected: Noise, measured: Noise) -> Noise:
-    """Take the values of salt and pepper from the image: 8 bits become 16 by 256 as often as by 257."""
-    found = measured.impulses
-    if not found.salt + found.pepper:
-        return expected
-    pepper, salt = (
-        (measured.low + value * measured.span - expected.low) / expected.span
-        for value in (found.pepper_value, found.salt_value)
-    )
-    return replace(expected, impulses=replace(expected.impulses, pepper_value=pepper, salt_value=salt))

@@ -1,44 +1,39 @@
 """The model as programs use it."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from math import isfinite
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from denoise import modelfile
 from denoise.errors import DenoiseError, UsageError
-from denoise.model import archive
-from denoise.model.choosing import Request, choose, sampled_indices
-from denoise.model.device import Device
-from denoise.model.treatment import Treatment
-from denoise.noise.sample import sample_windows
+from denoise.model import builtin, links, region
+from denoise.model.denoising import Tally, denoised
+from denoise.model.options import Options
+from denoise.model.plan import Plan
+from denoise.model.planning import make_plans
+from denoise.modelfile.contents import Calibration
 from denoise.parallel import cores
-from denoise.series import Index, Series, array_series, to_array
+from denoise.series import Series, array_series, from_layout, has_alpha, plane_order, resolve_axes, to_array, to_layout
 
 BUILTIN = "builtin"
-STRONGEST = 4.0
-
-
-def _log(treatment: Treatment) -> None:
-    if treatment.note:
-        logging.getLogger("denoise").log(logging.WARNING if treatment.adapted else logging.INFO, treatment.note)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
     """Denoises images. It comes from `denoise.calibrate` or `denoise.load`."""
 
-    device: Device | None = field(repr=False)  # None for the built-in model
+    calibration: Calibration | None  # None for the built-in model
 
     def __repr__(self) -> str:
-        if self.device is None:
+        if self.calibration is None:
             return "<denoise.Model builtin>"
-        return f"<denoise.Model {self.device.record.get('method')}, calibrated on {self.device.dtype}>"
+        return f"<denoise.Model {self.calibration.record.get('method')}, calibrated on {self.calibration.dtype}>"
 
     @property
     def report(self) -> dict[str, Any]:
@@ -46,13 +41,23 @@ class Model:
         return self._calibrated("has no report").record
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file, replacing any that is there."""
-        archive.write(Path(path), self._calibrated("ships with denoise and is not saved"))
+        """Write the model file.
 
-    def _calibrated(self, otherwise: str) -> Device:
-        if self.device is None:
+        Parameters
+        ----------
+        path : str or path
+            Any file that is there is replaced.
+
+        Examples
+        --------
+        >>> model.save("camera.npz")  # doctest: +SKIP
+        """
+        modelfile.write(Path(path), self._calibrated("ships with denoise and is not saved"))
+
+    def _calibrated(self, otherwise: str) -> Calibration:
+        if self.calibration is None:
             raise DenoiseError(f"the built-in model is not a calibration, so it {otherwise}")
-        return self.device
+        return self.calibration
 
     def apply(
         self,
@@ -60,61 +65,162 @@ class Model:
         *,
         axes: str | None = None,
         strength: float = 1.0,
+        luma: float | None = None,
+        chroma: float | None = None,
+        level: float | None = None,
         adapt: bool = True,
+        neighbours: bool = True,
+        effort: str = "normal",
         dtype: DTypeLike | None = None,
         full_scale: float | None = None,
         jobs: int | None = None,
     ) -> Any:
-        """A denoised copy of `array`, with its shape, dtype and units. A Dask array gives a lazy one.
+        """Denoise an image. What was measured or adapted goes to the logger "denoise".
 
-        An (H, W) array is grey and an (H, W, 3) array is RGB; `axes`, such as "TCYX", names other
-        layouts. `strength` 0 returns the input. With `adapt=False`, a calibrated model is used as it
-        is even on other noise. `full_scale` is the value of white, where it should not be inferred.
-        What was measured or adapted goes to the logger "denoise".
+        Parameters
+        ----------
+        array : array_like or Dask array
+            (H, W) is grey, (H, W, 3) is RGB and (H, W, 4) is RGBA. It is not changed.
+        axes : str, optional
+            Names other layouts, such as "TCYX". C counts channels that are never mixed, and S holds RGB.
+        strength : float, default 1
+            0 returns the input, and up to 1 blends it with the result. Above 1, up to 4, it smooths more.
+        luma, chroma : float, optional
+            The strength for brightness or for colour alone.
+        level : float, optional
+            The noise's standard deviation in the image's units, in place of the measured one.
+        adapt : bool, default True
+            If false, a calibrated model is used as it is even on other noise.
+        neighbours : bool, default True
+            If false, each plane of a stack is denoised by itself.
+        effort : {"normal", "best"}
+            "best" gives the built-in model its large pilot. A calibration has its own.
+        dtype : {uint8, uint16, float32}, optional
+            The result's type, if not the input's.
+        full_scale : float, optional
+            The value of white, where it should not be inferred.
+        jobs : int, optional
+            Threads; by default one for each core.
+
+        Returns
+        -------
+        ndarray or Dask array
+            With the input's shape and units. A Dask array gives a lazy one with the same chunks.
+
+        Examples
+        --------
+        >>> import numpy as np, denoise
+        >>> noisy = np.random.default_rng(0).normal(100, 10, (128, 128))
+        >>> bool(denoise.load("builtin").apply(noisy).std() < 2)
+        True
         """
-        request = make_request(strength, adapt, dtype, full_scale)
+        options = Options(strength, luma, chroma, level, adapt, neighbours, effort, dtype, full_scale)
         if jobs is not None and jobs < 1:
-            raise UsageError(f"jobs must be at least 1, not {jobs}")
-        if hasattr(array, "dask") and hasattr(array, "map_blocks"):
-            from denoise.model.lazy import apply_lazily
-
-            return apply_lazily(self.device, array, axes, request, _log)
+            raise UsageError(f"`jobs` must be at least 1, not {jobs}")
+        if _is_lazy(array):
+            return self._apply_lazily(array, axes, options)
         array = np.asarray(array)
-        return to_array(self.prepare(array_series(array, axes), request, jobs), array, axes)
+        series, tally = array_series(array, axes), Tally()
+        result = to_array(denoised(series, self._logged_plans(series, options), jobs or cores(), tally), array, axes)
+        if replaced := sum(tally.replaced):
+            logging.getLogger("denoise").info("replaced %d pixels", replaced)
+        return result
 
-    def prepare(
-        self,
-        series: Series,
-        request: Request,
-        jobs: int | None = None,
-        chosen: Callable[[Treatment], object] = _log,
-        progress: Callable[[int], object] = lambda pixels: None,
-    ) -> Series:
-        """Measure each channel once, so that a stack cannot flicker, and return the denoised series."""
-        treatments = []
-        for channel in range(series.channels):
-            indices = sampled_indices(series, channel)
-            mosaics = [sample_windows(series.read(index), len(indices)) for index in indices]
-            treatments.append(choose(self.device, series, channel, mosaics, request))
-            chosen(treatments[-1])
+    def plan(self, array: Any, *, axes: str | None = None, **options: Any) -> list[Plan]:
+        """What `apply` would do, and why.
 
-        def read(index: Index) -> NDArray[Any]:
-            return treatments[series.channel(index)].apply(series.read(index), jobs or cores(), progress)
+        Parameters
+        ----------
+        array, axes, **options
+            As for `apply`, less `jobs`.
 
-        return replace(series, read=read, dtype=series.dtype if request.dtype is None else request.dtype)
+        Returns
+        -------
+        list of Plan
+            One for each channel, or three where R, G and B are filtered apart.
+
+        Examples
+        --------
+        >>> import numpy as np, denoise
+        >>> (plan,) = denoise.load("builtin").plan(np.random.default_rng(0).normal(100, 10, (128, 128)))
+        >>> plan.model, round(plan.level)
+        ('builtin', 10)
+        """
+        series = _lazy_series(array, axes) if _is_lazy(array) else array_series(np.asarray(array), axes)
+        return make_plans(self.calibration, series, Options(**options))
+
+    def denoise_series(
+        self, series: Series, options: Options, jobs: int, tally: Tally | None = None
+    ) -> tuple[Series, list[Plan]]:
+        """Plan a series now, and give the series whose planes are denoised as they are read or computed."""
+        plans = make_plans(self.calibration, series, options)
+        result = denoised(series, plans, jobs, tally)
+        return result if series.lazy is None else replace(result, lazy=_planned_lazily(series, plans)), plans
+
+    def _logged_plans(self, series: Series, options: Options) -> list[Plan]:
+        plans = make_plans(self.calibration, series, options)
+        for plan in (plan for plan in plans if plan.note):
+            importance = logging.WARNING if plan.adapted else logging.INFO
+            logging.getLogger("denoise").log(importance, "%s%s", plan.label(series.channels), plan.note)
+        return plans
+
+    def _apply_lazily(self, array: Any, axes: str | None, options: Options) -> Any:
+        """The plans are made when the result is first computed, unless its chunks' overlap depends on them."""
+        from denoise.model import lazy
+
+        series, axes = _lazy_series(array, axes), resolve_axes(array.shape, axes)
+        hidden = None
+        if has_alpha(array.shape, axes):
+            alpha = array.transpose(plane_order(axes))[..., -1]
+            hidden = (alpha == 0) & (alpha != 0).any(axis=(-2, -1), keepdims=True)
+        stacked = links.stack_axes(series) if options.neighbours else []
+        if len(stacked) > 1:
+            result = _planned_lazily(series, self._logged_plans(series, options), hidden)
+        else:
+            own = [c.filter for c in self.calibration.channels if c] if self.calibration else []
+            halo = max([builtin.halo(series.colour, options.effort), *(each.halo for each in own)]) + region.HALO
+            planning = lazy.Planning(lambda: self._logged_plans(series, options))
+            dtype = series.dtype if options.dtype is None else np.dtype(options.dtype)
+            result = lazy.denoised(series, planning, halo, stacked[0] if stacked else None, dtype, hidden)
+        return from_layout(result, array, axes).rechunk(array.chunks)
 
 
-def make_request(strength: float, adapt: bool, dtype: DTypeLike | None, full_scale: float | None) -> Request:
-    """Check the options of `apply`."""
-    if not 0 <= strength <= STRONGEST:
-        raise UsageError(f"strength must be between 0 and {STRONGEST:g}, not {strength}")
-    if full_scale is not None and not (isfinite(full_scale) and full_scale > 0):
-        raise UsageError(f"the full-scale value must be a positive number, not {full_scale}")
-    if dtype is not None and np.dtype(dtype) not in (np.uint8, np.uint16, np.float32):
-        raise UsageError(f"dtype must be uint8, uint16 or float32, not {np.dtype(dtype)}")
-    return Request(strength, adapt, None if dtype is None else np.dtype(dtype), full_scale)
+def _is_lazy(array: Any) -> bool:
+    return hasattr(array, "dask") and hasattr(array, "map_blocks")
+
+
+def _lazy_series(array: Any, axes: str | None) -> Series:
+    if np.isnan(array.shape).any():
+        raise DenoiseError("the Dask array's chunk sizes are unknown; call its compute_chunk_sizes() first")
+    return replace(array_series(array, axes), lazy=to_layout(array, resolve_axes(array.shape, axes)))
+
+
+def _planned_lazily(series: Series, plans: Sequence[Plan], hidden: Any = None) -> Any:
+    from denoise.model import lazy
+
+    filters = [each for plan in plans for each in (plan.filter, plan.for_stacks) if each]
+    axis = next((plan.links.axis for plan in plans if plan.links), None)
+    return lazy.denoised(
+        series, list(plans), max((each.halo for each in filters), default=0) + region.HALO, axis, plans[0].dtype, hidden
+    )
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Open a model file, or with "builtin" the model that needs no calibration."""
-    return Model(None if path == BUILTIN else archive.read(Path(path), Device))
+    """Open a model.
+
+    Parameters
+    ----------
+    path : str or path
+        A model file of any release, or "builtin" for the model that needs no calibration.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import denoise
+    >>> denoise.load("builtin")
+    <denoise.Model builtin>
+    """
+    return Model(None if path == BUILTIN else modelfile.read(Path(path)))

@@ -1,164 +1,130 @@
-"""Measure the noise of a picture that has no reference.
+"""Measure the noise of a picture that has no reference, and say how sure that is."""
 
-Flat blocks show the noise, but no block is known to be flat, and correlated noise looks like texture.
-So the blocks' spectra are summed up for each band of brightness, and a small network that has seen
-many pictures with known noise, the *meter*, reads the levels from that summary.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.compiled import Floats
-from denoise.noise import impulses
-from denoise.noise.profile import KNOTS, LEAST_LEVEL, Impulses, Noise, to_brightness, value_range
-from denoise.noise.sample import WINDOW
-from denoise.planes import SCALES, bridge, cosine_basis, pyramid, to_opponent
-from denoise.regressors import Network
+from denoise.intensity import to_brightness
+from denoise.noise import clipping, curve, estimator, impulses, peaks, statistics, survey
+from denoise.noise.curve import Doubles
+from denoise.noise.inpainting import inpaint
+from denoise.noise.model import Impulses, NoiseModel
+from denoise.noise.sample import WINDOW, as_windows, value_range
+from denoise.pyramid import Floats, to_opponent
 
 SMALLEST = 16  # pixels a side, below which nothing can be measured
-_BANDS_OF_BRIGHTNESS = 8
-_LEAST_BLOCKS = 6
-_QUANTILES = np.array([0.1, 0.3, 0.6])
-_TINY = np.float32(1e-9)
-
-_TRANSFORM = np.kron(cosine_basis(8), cosine_basis(8)).T
-_HIGHEST = np.maximum(*np.indices((8, 8))).ravel()
-# The finest octave of frequencies, the next two, and the first two together.
-_OCTAVES = np.stack([_HIGHEST >= 4, (_HIGHEST == 2) | (_HIGHEST == 3), _HIGHEST == 1, _HIGHEST >= 2], axis=1)
-_OCTAVE_MEANS = (_OCTAVES / _OCTAVES.sum(axis=0)).astype(np.float32)
-_STEP = np.diff(np.eye(8, dtype=np.float32), axis=0)
-_STEPS = np.vstack([np.kron(np.eye(8), _STEP), np.kron(_STEP, np.eye(8))]).T.astype(np.float32)
-_DIRECTION_MEANS = (np.repeat(np.eye(2), 56, axis=0) / 56).astype(np.float32)
+SURE = 0.15  # a doubt below this, in log level, is no more than the scatter of a good reading
+_FEWEST_TO_READ_ALONE = 24  # windows of a plane; fewer are read together with those of the other planes
+_INVISIBLE = 0.002  # a level in brightness; with less noise than this, a lone dot was meant
 
 
 @dataclass(frozen=True)
-class Summary:
-    """What the meter reads, for each opponent channel and each band of brightness that has blocks."""
+class Measurement:
+    """What was measured on some windows. Doubts and departures are in log level."""
 
-    brightness: Floats  # (bands,)
-    blocks: Floats  # (bands,)
-    rough: Floats  # (channels, bands): the log level if flat blocks were common and the noise white
-    features: Floats  # (channels, bands, n), mostly logarithms relative to `rough`
-
-
-def measure(sample: NDArray[Any], meter: Network) -> Noise:
-    """The noise of a grey or RGB `mosaic`."""
-    planes, noise = prepare(sample)
-    if not noise.impulses.share and _is_drawing(planes[len(planes) // 2]):
-        return noise
-    if noise.impulses.wild or not noise.impulses.share:
-        noise = _with_levels(planes, noise, meter)
-    if not noise.impulses.share:
-        return replace(noise, impulses=Impulses(hot=_peaks_are_faults(planes[len(planes) // 2], noise)))
-    # The levels are those of the filled picture, but it takes a level to find impulses of any value.
-    for _ in range(3 if noise.impulses.wild else 1):
-        filled = planes.copy()
-        impulses.remove(filled, noise)
-        noise = _with_levels(filled, noise, meter)
-    return noise
+    noise: NoiseModel  # where the level is in doubt, this has less than the likeliest
+    likeliest: NoiseModel
+    doubts: tuple[float, float]  # how much lower than the likeliest the level could be, and how much higher
+    values: Doubles  # each window's mean pixel value
+    departures: Doubles  # of each window's own level from `noise`
+    step: float  # between pixel values
 
 
-def prepare(sample: NDArray[Any]) -> tuple[Floats, Noise]:
-    """Brightness planes of whole windows, and their `Noise` with everything but the levels."""
-    low, high = value_range(sample[::2, ::2])
-    planes = to_brightness(sample, low, high)
-    if sample.dtype.kind == "f":
-        for plane in planes:
-            bridge(plane, np.isnan(plane))
-    if planes.shape[1] % WINDOW or planes.shape[2] % WINDOW:
-        planes = np.pad(planes, [(0, 0), *((0, -size % WINDOW) for size in planes.shape[1:])], "reflect")
-    levels = np.full((SCALES, len(planes), len(KNOTS)), LEAST_LEVEL, np.float32)
-    return planes, Noise(low, high, levels, impulses.survey(planes[len(planes) // 2]))
+def measure(
+    windows: Sequence[NDArray[Any]],
+    sparse: bool = False,
+    known: NoiseModel | None = None,
+    baseline: Doubles | None = None,
+) -> Measurement | None:
+    """The noise in the windows of some planes, or None in a drawing.
 
-
-def _with_levels(planes: Floats, noise: Noise, meter: Network) -> Noise:
-    summary = summarise(planes)
-    readings = meter.outputs(np.ascontiguousarray(summary.features.transpose(0, 2, 1)))
-    logs = readings + summary.rough[:, None]  # (channels, scales, bands)
-
-    # Bands with few blocks lean on their neighbours.
-    position, weight = np.sqrt(summary.brightness), np.minimum(summary.blocks, 60)
-    blend = weight * np.exp(-0.5 * ((position[:, None] - position) / 0.09) ** 2)
-    logs = logs @ (blend / blend.sum(axis=1, keepdims=True)).T
-    spread = np.stack([np.interp(np.sqrt(KNOTS), position, row) for row in np.eye(len(position))])
-    curves = logs @ spread
-
-    # Small bright things fill no block, and under shot noise theirs is the strongest noise of all.
-    light = np.log(summary.brightness + 0.02)
-    centred = light - np.average(light, weights=weight)
-    slope = np.clip(logs[0, 0] @ (weight * centred) / (weight @ centred**2 + 1), 0, 0.5)
-    curves += slope * np.maximum(np.log(KNOTS + 0.02) - light[-1], 0)
-    levels = np.exp(curves.transpose(1, 0, 2)).clip(LEAST_LEVEL, 1)
-    return replace(noise, levels=np.ascontiguousarray(levels, np.float32))
-
-
-def summarise(planes: Floats) -> Summary:
-    """Quantiles of the statistics of 8×8 blocks, by band of brightness and over the whole sample."""
-    brightness, statistics = _block_statistics(to_opponent(planes))
-    band = np.minimum(np.sqrt(brightness) * _BANDS_OF_BRIGHTNESS, _BANDS_OF_BRIGHTNESS - 1).astype(np.intp)
-    counts = np.bincount(band)
-    members = [band == index for index in np.flatnonzero(counts >= min(_LEAST_BLOCKS, int(counts.max())))]
-    own = np.stack([_quantiles(statistics[..., member]) for member in members], axis=1)
-    overall = np.broadcast_to(_quantiles(statistics)[:, None], own.shape)
-    rough = own[:, :, 0, 1]
-
-    table = np.stack([own, overall, np.broadcast_to(own[:1], own.shape)], axis=2)
-    table[:, :, :, :-2] -= rough[..., None, None, None]  # the last two statistics are ratios already
-    blocks = np.array([np.count_nonzero(member) for member in members], np.float32)
-    means = np.array([brightness[member].mean() for member in members], np.float32)
-    darker = np.minimum.accumulate(rough, axis=1) - rough
-    brighter = np.minimum.accumulate(rough[:, ::-1], axis=1)[:, ::-1] - rough
-    kind = np.arange(len(planes))[:, None] + (len(planes) > 1)
-    context = (rough, darker, brighter, np.sqrt(means), np.log(blocks / len(band)), kind > 0, kind > 1)
-    features = np.concatenate([table.reshape(*rough.shape, -1), np.stack(np.broadcast_arrays(*context), 2)], 2)
-    return Summary(means, blocks, rough, features.clip(-8, 8).astype(np.float32))
-
-
-def _block_statistics(planes: Floats) -> tuple[Floats, Floats]:
-    """Each block's brightness, and (channels, statistics, blocks).
-
-    The statistics are log levels by octave, of the block and of the larger blocks around it, then how
-    evenly the steps between pixels are spread, and how much they favour one direction.
+    Each plane's windows lie one below the other, and are NaN where there is no picture. `sparse` says that most
+    pixels caught no photon. A calibration's `known` noise vouches for its impulses. `baseline` is a departure of each
+    window that is accounted for elsewhere.
     """
-    fine, *coarse = (_blocks(level) for level in pyramid(planes, 3))
-    octaves = [np.log(np.square(b @ _TRANSFORM) @ _OCTAVE_MEANS + _TINY) / 2 for b in (fine, *coarse)]
-    around = [octaves[k][..., 1:3].repeat(2**k, axis=1).repeat(2**k, axis=2) for k in (1, 2)]
-    steps = np.abs(fine @ _STEPS)
-    mean, squares = steps @ _DIRECTION_MEANS, np.square(steps) @ _DIRECTION_MEANS + _TINY
-    evenness = 2 * mean.sum(axis=3, keepdims=True) / np.sqrt(squares.sum(axis=3, keepdims=True))
-    direction = np.abs(np.log(squares[..., :1] / squares[..., 1:]))
-    statistics = np.concatenate([octaves[0][..., ::-1], *around, evenness, direction], axis=3)
-    flat = np.ascontiguousarray(statistics.reshape(len(planes), -1, statistics.shape[3]).transpose(0, 2, 1))
-    return fine[0].mean(axis=2).ravel().clip(0, 1), flat
+    pixels = np.concatenate(windows)
+    low, high, step = value_range(pixels[::3, ::3])
+    planes = to_brightness(pixels, low, high)
+    for plane in planes if pixels.dtype.kind == "f" else ():
+        inpaint(plane, np.isnan(plane))
+    middle = planes[len(planes) // 2]
+    if not sparse and step == high - low and not np.any((pixels != low) & (pixels != high) & (pixels == pixels)):
+        return None  # a dither or a mask
+    found = Impulses() if sparse else _impulses(middle, low, high, known)
+    if not (sparse or found.share) and _is_drawing(middle):
+        return None
+
+    counts = [len(part) // WINDOW for part in windows]
+    groups = counts if min(counts) >= _FEWEST_TO_READ_ALONE else [sum(counts)]
+    blank = NoiseModel.of(low, high, np.zeros((len(planes), len(curve.KNOTS))), np.zeros((3, len(planes))))
+    noise = replace(blank.times(0.05), impulses=found)
+    # The levels are those of the filled picture, but it takes a level to find impulses of any value.
+    for _ in range(3 if found.random else 1):
+        filled = planes.copy() if found.share else planes
+        impulses.remove(filled, noise)
+        result = _read(filled, groups, noise, step, baseline)
+        noise = result.noise
+    if not (sparse or found.share) and noise.typical_level > _INVISIBLE:
+        tall = peaks.find(middle, result.likeliest)
+        noise = replace(noise, impulses=Impulses(hot=peaks.least_fault(tall.heights, tall.bare, middle.size)))
+    if not sparse:
+        noise = clipping.from_picture(
+            noise, middle, ((result.values - low) / noise.span).astype(np.float32), step / noise.span
+        )
+    return replace(result, noise=noise)
 
 
-def _blocks(planes: Floats) -> Floats:
-    count, height, width = planes.shape
-    tiled = planes.reshape(count, height // 8, 8, width // 8, 8).swapaxes(2, 3)
-    return tiled.reshape(count, height // 8, width // 8, 64)
+def _impulses(plane: Floats, low: float, high: float, known: NoiseModel | None) -> Impulses:
+    found = survey.survey(plane)
+    if known is None or found.share or not known.impulses.dense:
+        return found
+    expected = known.with_range(low, high, known.knots).impulses
+    return expected if survey.confirmed(plane, expected) else found
 
 
-def _quantiles(values: Floats) -> Floats:
-    return np.sort(values, axis=2)[..., (_QUANTILES * values.shape[2]).astype(np.intp)]
+def _read(planes: Floats, groups: list[int], noise: NoiseModel, step: float, baseline: Doubles | None) -> Measurement:
+    """Fit curves to the estimator's readings of each group of windows, weighted by how sure each is."""
+    windows = as_windows(to_opponent(planes))
+    parts = np.split(windows, np.cumsum(groups)[:-1], axis=1)
+    described = [statistics.describe(part, step / noise.span, noise.impulses.dense) for part in parts]
+    readings = [estimator.read(each, len(planes)) for each in described]
+    brightness = np.concatenate([each.brightness for each in described]).astype(float)
+    levels, doubts, grain = (
+        np.concatenate([getattr(r, name) for r in readings], axis=1) for name in ("levels", "doubts", "grain")
+    )
+    weights = (doubts.sum(axis=2) / 2.35 + 0.02).astype(float) ** -2  # the bounds lie 2.35 deviations apart
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    direction = shares[0] @ np.concatenate([each.direction for each in readings])
+    log_grain = np.cumsum(np.einsum("cn,cns->sc", shares, grain).clip(np.log(0.3), 0), axis=0)
+
+    caution = (doubts[..., :1] - SURE).clip(0)
+    even = levels - (0 if baseline is None else baseline[:, None])
+    curves = np.array(
+        [curve.fit(brightness.ravel(), own.ravel(), np.repeat(w, 2)) for own, w in zip(even, weights, strict=True)]
+    )
+    careful = curves - np.einsum("cn,cn->c", shares, caution[..., 0])[:, None]
+    models = (NoiseModel.of(noise.low, noise.high, own, log_grain) for own in (careful, curves))
+    careful_noise, likeliest = (
+        replace(m, direction=tuple(direction.tolist()), impulses=noise.impulses) for m in models
+    )
+    departures = (levels[0] - caution[0] - curve.at(careful[0], brightness)).mean(axis=1)
+    values = noise.low + noise.span * windows[0].mean(axis=(1, 2), dtype=float)
+    return Measurement(careful_noise, likeliest, tuple((shares[0] @ doubts[0]).tolist()), values, departures, step)
 
 
 def _is_drawing(plane: Floats) -> bool:
-    """Whether pixels mostly equal their neighbours exactly, off the background too. Sparse photons do not."""
+    """Whether pixels mostly equal their neighbours exactly, off the background too."""
     inner = plane[:-1, :-1]
     across = inner == plane[:-1, 1:]
-    if across.mean() < 0.6:
+    if np.count_nonzero(across) < 0.6 * across.size:
         return False
     ink = inner != np.median(inner[::4])
-    return bool(np.count_nonzero(ink & (across | (inner == plane[1:, :-1]))) > 0.5 * np.count_nonzero(ink))
+    return bool(np.count_nonzero(ink & (across | (inner == plane[1:, :-1]))) >= 0.5 * np.count_nonzero(ink))
 
 
-def _peaks_are_faults(plane: Floats, noise: Noise) -> bool:
-    """Hot pixels stand far above the noise. Lone photons and fine detail are more often just above it."""
-    if np.median(noise.pixel_levels) < 0.002:
-        return False  # in a drawing without noise, a lone dot was meant
-    height = impulses.lone_peaks(plane, noise)[1]
-    slight = np.count_nonzero((height > 1) & (height < 5))
-    return bool(slight <= max(int(np.count_nonzero(height >= 5)), 1e-4 * plane.size))
+def rms_level(noise: NoiseModel, values: Doubles, channel: int | None = None) -> float:
+    """The root mean square level, in pixel values, of a picture whose windows have these means."""
+    return noise.span * float(np.sqrt(np.mean(noise.level_at((values - noise.low) / noise.span, 0, channel) ** 2)))

@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.compiled import Floats
-from denoise.noise.impulses import excess, off_median
-from denoise.noise.profile import Noise
+from denoise.noise.model import NoiseModel
+from denoise.noise.ranks import excess, off_median
+from denoise.pyramid import Floats
+from denoise.tiles import grown, relative, tiles, whole
 
-_MOST_SCENES = 8
-_THUMBNAIL = 24
+_MOST_SCENES = 8  # enough that no outlier recurs in all by chance
+_THUMBNAIL = 24  # cells a side, for telling scenes apart
 _TRIM, _SLACK = 1, 0.25  # one neighbour may be a defect too
-_ROWS = 512
+_ROWS = 512  # that the level is judged from
+_TILE = (64, 1024)  # its ranks stay in the processor's cache
 _MOST_DEFECTS = 0.02  # of the pixels; more outliers than this are impulses
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Defects:
     """The positions, (n, 2) as row and column, of defects in frames of one size."""
 
@@ -25,13 +27,13 @@ class Defects:
     width: int
     positions: NDArray[np.int32]
 
-    def repair(self, planes: Floats, origin: tuple[int, int], noise: Noise) -> None:
+    def repair(self, planes: Floats, origin: tuple[int, int], noise: NoiseModel) -> None:
         """Replace the defects that are outliers here too, in (C, H, W) brightnesses that start at `origin`."""
         inside = self.positions - origin
         y, x = inside[((inside >= 0) & (inside < planes.shape[1:])).all(axis=1)].T
         for plane in planes if len(y) else ():
-            wrong = np.abs(excess(plane, _TRIM, _SLACK)[y, x]) > np.median(noise.pixel_levels) / 2
-            plane[y[wrong], x[wrong]] -= off_median(plane)[y[wrong], x[wrong]]
+            wrong = np.abs(excess(plane, _TRIM, _SLACK, (y, x))) > noise.typical_level / 2
+            plane[y[wrong], x[wrong]] -= off_median(plane, (y[wrong], x[wrong]))
 
 
 class DefectSearch:
@@ -90,5 +92,9 @@ def _outliers(frame: NDArray[Any]) -> NDArray[np.bool_]:
     for channel in range(frame.shape[2]):
         plane = np.nan_to_num(np.ascontiguousarray(frame[..., channel], np.float32), copy=False)
         level = 1.25 * np.abs(np.diff(plane[:: 1 + len(plane) // _ROWS], axis=1)).mean() / 2**0.5
-        outliers[..., channel] = np.abs(excess(plane, _TRIM, _SLACK)) > 2 * level
+        for tile in tiles(whole(plane.shape), _TILE):
+            around = grown(tile, 1, plane.shape)
+            outliers[..., channel][tile] = (
+                np.abs(excess(plane[around], _TRIM, _SLACK))[relative(tile, around)] > 2 * level
+            )
     return outliers

@@ -18,6 +18,7 @@ from denoise.pairs.sources import Scene
 from denoise.pairs.split import Cell, trusted_parts
 from denoise.pairs.units import reference_unit
 from denoise.pairs.warp import Warp, resample
+from denoise.series import Index
 
 _MOST_MOVED = 0.75  # beyond this share, the quiet blocks that motion is judged by have moved too
 _SOME_MOVED = 0.15  # this share may be a colour channel that is out of register
@@ -34,6 +35,7 @@ class Crop:
     held_out: bool
     scene: int  # the number of its source
     origin: tuple[int, int]  # the row and column of its corner in the noisy frame
+    index: Index = ()  # of that frame in its series
 
 
 @dataclass
@@ -79,7 +81,7 @@ def crop_scene(
                 "Take them again of something that keeps still"
             )
         moved.append(share)
-        crops += _cut(matched, cells, number)
+        crops += _cut(matched, cells, number, scene.index)
     largest = max((warp for each in warps for warp in each), key=lambda w: registration.distance(w, Warp(w.shape)))
     tones = {"gain": curve.gain, "offset": curve.offset, "curve": curve.bend is not None}
     return crops, largest.as_record() | tones | {"moved": round(float(np.mean(moved)), 3)}
@@ -201,7 +203,7 @@ def _channels_apart(cells: _Cells) -> bool:
     return registration.channels_apart(cells.clean[:count], cells.noisy[:count])
 
 
-def _cut(matched: _Cells, cells: Sequence[Cell], number: int) -> list[Crop]:
+def _cut(matched: _Cells, cells: Sequence[Cell], number: int, index: Index) -> list[Crop]:
     crops = []
     for clean, noisy, trusted, (box, held_out) in zip(
         matched.clean, matched.noisy, matched.trusted, cells, strict=True
@@ -211,5 +213,5 @@ def _cut(matched: _Cells, cells: Sequence[Cell], number: int) -> list[Crop]:
         for rows, columns in trusted_parts(trusted):
             sides = [side[:, rows, columns].transpose(1, 2, 0) for side in (clean, noisy)]
             origin = box[0].start + rows.start, box[1].start + columns.start
-            crops.append(Crop(sides[0], sides[1], held_out, number, origin))
+            crops.append(Crop(sides[0], sides[1], held_out, number, origin, index))
     return crops

@@ -15,7 +15,7 @@ from denoise.noise.sample import is_constant, sample_windows
 from denoise.pairs.crops import Crop, crop_scene
 from denoise.pairs.sources import Scene, Source
 from denoise.pairs.split import Cell, split
-from denoise.parallel import spread
+from denoise.parallel import thread_map
 
 __all__ = ["Crop", "Dataset", "gather"]
 
@@ -25,7 +25,7 @@ _MOST_SAMPLES = 32  # of each channel; they only tell how the blind estimate var
 _DEFECT_SCENES = 8  # as many as a defect search looks at
 _SHOWN_ERRORS = 10  # what fits on a screen
 _LARGE_SCENE = 8_000_000  # pixels in all its frames; larger ones are read one at a time, to bound the memory
-_UNCORRECTED: dict[str, Any] = {
+UNCORRECTED: dict[str, Any] = {
     "shift": [0.0, 0.0],
     "rotation": 0.0,
     "zoom": 1.0,
@@ -52,15 +52,16 @@ class Dataset:
     reference_noise: float = 0.0  # the reference's share of the noise's variance: in a burst, 1 / (frames - 1)
     entries: list[dict[str, Any]] = field(default_factory=list)  # for the record, one for each source
     defects: Defects | None = None
+    burst: bool = False
+    added_noise: float = 0.0  # to the noisy side, as a share of the device's variance
+    score: str = "references"  # what stands for the clean image; with noisy images alone, "neighbours" or "recorrupted"
 
 
 def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Dataset:
     """Register, check and crop every source. Raises one error that lists all that cannot be used."""
-    firsts, counts = zip(*_all_or_faults(lambda k: _first_scene(sources[k]), len(sources), 1), strict=True)
-    _check_alike(sources, firsts)
-    shapes = [(scene.series.height, scene.series.width) for scene in firsts]
+    firsts, plans = planned_cells(sources)
     frames = [len(scene.frames) if scene.burst else 1 for scene in firsts]
-    plans = split(shapes, counts, max(frames))
+    one_size = len({(scene.series.height, scene.series.width) for scene in firsts}) == 1
     large = any(scene.series.height * scene.series.width * len(scene.frames) > _LARGE_SCENE for scene in firsts)
 
     def read(number: int) -> Dataset:
@@ -83,8 +84,23 @@ def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Dataset
         samples=[each[:: ceil(len(each) / _MOST_SAMPLES) or 1] for each in samples],
         reference_noise=float(np.mean([1 / (count - 1) if count > 1 else 0 for count in frames])),
         entries=[part.entries[0] for part in parts],
-        defects=_find_defects(sources, large) if len(set(shapes)) == 1 and sum(counts) > 1 else None,
+        defects=_find_defects(sources, large) if one_size and sum(map(len, plans)) > 1 else None,
+        burst=sources[0].burst,
     )
+
+
+def planned_cells(sources: Sequence[Source]) -> tuple[Sequence[Scene], list[dict[int, list[Cell]]]]:
+    """From the headers: each source's first scene, which can no longer be read, and the cells to take from it."""
+    firsts, counts = zip(*_all_or_faults(lambda k: _first_scene(sources[k]), len(sources), 1), strict=True)
+    _check_alike(sources, firsts)
+    shapes = [(scene.series.height, scene.series.width) for scene in firsts]
+    return firsts, split(shapes, counts, max(len(scene.frames) if scene.burst else 1 for scene in firsts))
+
+
+def role(crops: Sequence[Crop]) -> str:
+    """What a source's crops were used for."""
+    roles = tuple({crop.held_out for crop in crops})
+    return {(): "checked only", (False,): "trained on", (True,): "held out"}.get(roles, "split by region")
 
 
 def _all_or_faults(work: Callable[[int], Result], count: int, jobs: int) -> list[Result]:
@@ -94,7 +110,7 @@ def _all_or_faults(work: Callable[[int], Result], count: int, jobs: int) -> list
         except DenoiseError as error:
             return error.with_traceback(None)  # a traceback would keep the frames in memory
 
-    outcomes = spread(attempt, range(count), jobs)
+    outcomes = thread_map(attempt, range(count), jobs)
     faults = [outcome for outcome in outcomes if isinstance(outcome, DenoiseError)]
     if len(faults) > 1:
         lines = [f"{len(faults)} of {count} cannot be used:", *map(str, faults[:_SHOWN_ERRORS])]
@@ -173,16 +189,15 @@ def _read_channel(
 
 def _entry(source: Source, part: Dataset, corrections: Sequence[dict[str, Any]], faults: list[str]) -> dict[str, Any]:
     """A source in the record, with the largest correction of each kind among its scenes."""
-    roles = {crop.held_out for crops in part.crops for crop in crops}
-    found = corrections or [_UNCORRECTED]
+    found = corrections or [UNCORRECTED]
     entry = {
         "noisy": list(source.names if source.burst else source.names[:1]),
         "clean": None if source.burst else source.names[1],
-        "role": {(): "checked only", (False,): "trained on", (True,): "held out"}.get(tuple(roles), "split by region"),
+        "role": role([crop for crops in part.crops for crop in crops]),
     }
     largest = {
         key: max((each[key] for each in found), key=lambda value: float(np.linalg.norm(np.subtract(value, none))))
-        for key, none in _UNCORRECTED.items()
+        for key, none in UNCORRECTED.items()
         if key not in ("offset", "curve")
     }
     tones = max(found, key=lambda each: (abs(each["gain"] - 1), abs(each["offset"])))

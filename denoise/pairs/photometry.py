@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.noise import impulses
-from denoise.noise.profile import to_brightness, value_range
+from denoise.intensity import to_brightness
+from denoise.noise.sample import value_range
+from denoise.noise.survey import survey
 from denoise.pairs.filters import Mask, Plane, filtered
 
 _FEWEST, _MOST = 1024, 100_000  # pixels to fit on; with the most, an offset is known to 0.3% of the noise
@@ -42,7 +43,7 @@ class ToneCurve:
 
 def has_impulses(pixels: NDArray[Any]) -> bool:
     """Whether a plane has enough impulses to bias its means."""
-    return impulses.survey(to_brightness(pixels, *value_range(pixels))[0]).share > 0
+    return survey(to_brightness(pixels, *value_range(pixels)[:2])[0]).share > 0
 
 
 def fit_tones(

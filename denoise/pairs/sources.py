@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError, UsageError
-from denoise.io import open_image
+from denoise.io import is_zarr, open_image
 from denoise.io.pairing import list_images, pair_files
 from denoise.noise.sample import is_grey
 from denoise.series import Index, Mask, Series, array_series
@@ -66,7 +66,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class Source:
-    """A pair, as its noisy and then its clean image, or a burst. Names never include a folder above them."""
+    """A pair (noisy, clean), a burst, or one noisy image. Names never include a folder above them."""
 
     images: tuple[Image, ...]
     names: tuple[str, ...]
@@ -98,7 +98,14 @@ class Source:
                 else [array_series(image, self.axes)]
                 for image in self.images
             ]
-            yield self._burst(opened) if self.burst else self._pair(*opened)
+            if self.burst:
+                yield self._burst(opened)
+            elif len(opened) == 2:
+                yield self._pair(*opened)
+            else:
+                yield [
+                    Scene.of([(self.title, each, index)], burst=False) for each in opened[0] for index in each.indices()
+                ]
 
     def _pair(self, noisy: list[Series], clean: list[Series]) -> list[Scene]:
         if list(map(_size, noisy)) != list(map(_size, clean)):
@@ -134,7 +141,7 @@ class Source:
 
 
 def _title(names: Sequence[str], burst: bool) -> str:
-    if not burst:
+    if not burst and len(names) == 2:
         return f"{names[1]} and {names[0]}"
     return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
 
@@ -183,6 +190,19 @@ def burst_sources(bursts: Any, axes: str | None) -> list[Source]:
         if not images:
             raise UsageError("a burst needs two or more frames")
         sources.append(Source(tuple(images), tuple(names), True, axes))
+    return sources
+
+
+def noisy_sources(noisy: Any, axes: str | None) -> list[Source]:
+    """From folders, files or arrays that have no clean partners."""
+    sources = []
+    for number, image in enumerate(_images(noisy, axes)):
+        if not (isinstance(image, Path) and image.is_dir() and not is_zarr(image)):
+            sources.append(Source((image,), (_label(image, f"noisy[{number}]"),), False, axes))
+        elif not (paths := list_images(image)):
+            raise DenoiseError(f"{image}: holds no images")
+        else:
+            sources += [Source((path,), (_name(path, image),), False, axes) for path in paths]
     return sources
 
 

@@ -2,12 +2,12 @@
 
 from denoise.regressors.expansion import KernelExpansion
 from denoise.regressors.gated import GatedLinear
-from denoise.regressors.network import Network
+from denoise.regressors.perceptron import Perceptron
 
 # The contract. Each is a frozen dataclass of arrays and JSON values, with:
 #   predict(patches, gates)  from stacks (rows, features, n) and (rows, gates, n) to (rows, n)
 #   size                     its number of centres, support vectors or hidden units
 #   accepts(features, gates) whether its arrays fit each other and inputs of these heights
-Regressor = GatedLinear | KernelExpansion | Network
+Regressor = GatedLinear | KernelExpansion | Perceptron
 
-__all__ = ["GatedLinear", "KernelExpansion", "Network", "Regressor"]
+__all__ = ["GatedLinear", "KernelExpansion", "Perceptron", "Regressor"]

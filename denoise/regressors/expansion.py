@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from denoise.compiled import Floats
-from denoise.regressors.gaussian import gaussian
+from denoise.choices import KERNELS
+from denoise.pyramid import Floats
 
-KERNELS = ("gaussian", "polynomial", "sigmoid", "linear")
 _BLOCK = 256  # centres at a time, so that their kernel values stay in the processor's cache
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KernelExpansion:
     """f(x) = Σₖ aₖ K(x, cₖ) + b.
 
@@ -43,8 +42,10 @@ class KernelExpansion:
 
     def _values(self, centres: Floats, points: Floats) -> Floats:
         if self.kernel == "gaussian":
+            from denoise.regressors.gaussian import gaussian  # which starts Numba
+
             values = np.empty((len(centres), points.shape[1]), np.float32)
-            gaussian(centres, points, float(self.shape), False, values)
+            gaussian(centres, points, float(self.shape), values)
             return values
         if self.kernel == "polynomial":
             # Its terms are large and cancel, which float32 is too coarse for.

@@ -1,18 +1,19 @@
 """Linear filters blended by normalised Gaussian units: the form of both `svr` and `rbf`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from denoise.compiled import ZERO, Floats, compiled
-from denoise.regressors.gaussian import gaussian
+from denoise.graph import Graph, session_of
+from denoise.pyramid import Floats
 
 # This share of a point's largest unit is taken off all its units. Far centres then get exactly zero,
 # which keeps the design matrix of training sparse.
 FAINT = np.float32(0.02)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GatedLinear:
     """f(x, g) = Σₖ φₖ(g) ⟨wₖ, x⟩, where φₖ is the Gaussian of g and centre k, over the sum of them all."""
 
@@ -27,33 +28,34 @@ class GatedLinear:
 
     def accepts(self, features: int, gates: int) -> bool:
         shapes = (self.metric.shape, self.centres.shape, self.weights.shape)
-        return self.size * self.sigma > 0 and shapes == ((gates,), (self.size, gates), (self.size, features))
+        count = shapes[1][0] if shapes[1] else 0
+        return count > 0 and self.sigma >= 1e-9 and shapes == ((gates,), (count, gates), (count, features))
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
-        return _blend(patches, gates, self.metric, self.centres, float(self.sigma), self.weights)
+        outputs: Floats = session_of(self, self._session).run(None, {"patches": patches, "gates": gates})[0][:, 0]
+        return outputs
+
+    def _session(self) -> Any:
+        graph, ones = Graph(), np.ones((1, self.size), np.float32)
+        units = _units(graph, self.metric, self.centres, self.sigma)
+        outputs = graph.add("MatMul", self.weights, graph.input("patches", np.float32))
+        blended = graph.add("MatMul", ones, graph.add("Mul", units, outputs))
+        return graph.session(graph.add("Div", blended, graph.add("MatMul", ones, units)), np.float32)
 
 
-@compiled
-def _blend(patches: Floats, gates: Floats, metric: Floats, centres: Floats, sigma: float, weights: Floats) -> Floats:
-    rows, _, count = patches.shape
-    blended = np.zeros((rows, count), np.float32)
-    units, outputs = np.empty((len(centres), count), np.float32), np.empty((len(centres), count), np.float32)
-    points, total = np.empty((len(metric), count), np.float32), np.empty(count, np.float32)
-    for y in range(rows):
-        for d in range(len(metric)):
-            factor, source, point = metric[d], gates[y, d], points[d]
-            for x in range(count):
-                point[x] = factor * source[x]
-        gaussian(centres, points, sigma, True, units)
-        np.dot(weights, patches[y], outputs)
-        target = blended[y]
-        total[:] = ZERO
-        for k in range(len(centres)):
-            row, output = units[k], outputs[k]
-            for x in range(count):
-                unit = max(row[x] - FAINT, ZERO)
-                target[x] += unit * output[x]
-                total[x] += unit
-        for x in range(count):
-            target[x] /= total[x]
-    return blended
+def units(gates: Floats, metric: Floats, centres: Floats, sigma: float) -> Floats:
+    """φ, (n, K), for (n, gates)."""
+    graph = Graph()
+    session = graph.session(_units(graph, metric, centres, sigma), np.float32)
+    values: Floats = session.run(None, {"gates": np.ascontiguousarray(gates.T[None])})[0][0]
+    values /= values.sum(axis=0)
+    return values.T
+
+
+def _units(graph: Graph, metric: Floats, centres: Floats, sigma: float) -> str:
+    """The truncated Gaussians over their largest. A point's own square is common to all, and cancels."""
+    sharpness = np.float32(sigma**-2)
+    logs = graph.add("MatMul", sharpness * centres * metric, graph.input("gates", np.float32))
+    logs = graph.add("Sub", logs, sharpness * np.square(centres).sum(axis=1, keepdims=True) / 2)
+    relative = graph.add("Exp", graph.add("Sub", logs, graph.add("ReduceMax", logs, axes=[1])))
+    return graph.add("Relu", graph.add("Sub", relative, FAINT))

@@ -2,24 +2,19 @@
 
 import numpy as np
 
-from denoise.compiled import HALF, ZERO, Floats, compiled, exp
+from denoise.compiled import HALF, ZERO, compiled, exp
+from denoise.pyramid import Floats
 
 
 @compiled
-def gaussian(centres: Floats, points: Floats, sigma: float, relative: bool, values: Floats) -> None:
-    """Fill `values`, (K, n), with the kernel between centres (K, D) and points (D, n).
-
-    If `relative`, each point's values are divided by their largest, so that they cannot all vanish.
-    """
+def gaussian(centres: Floats, points: Floats, sigma: float, values: Floats) -> None:
+    """Fill `values`, (K, n), with the kernel between centres (K, D) and points (D, n)."""
     count = points.shape[1]
     np.dot(centres, points, values)
     sharpness, offset = np.float32(1 / (sigma * sigma)), np.zeros(count, np.float32)
-    if relative:
-        offset[:] = np.float32(-1e30)
-    else:
-        for coordinate in points:
-            for x in range(count):
-                offset[x] += HALF * coordinate[x] * coordinate[x]
+    for coordinate in points:
+        for x in range(count):
+            offset[x] += HALF * coordinate[x] * coordinate[x]
     for k in range(len(centres)):
         row, own = values[k], ZERO
         for coordinate_value in centres[k]:

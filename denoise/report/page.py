@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader
 from PIL import Image
 
 from denoise.atomic import replacing
-from denoise.compiled import Floats
 from denoise.model.model import Model
+from denoise.pyramid import Floats
 from denoise.report import charts, words
 
 _SIDE = 256  # pixels of a crop that are shown, which fits a phone at 100%
@@ -28,7 +28,6 @@ def write_page(path: Path, model: Model, name: str, previews: Sequence[Sequence[
         record=record,
         words=words,
         charts=charts,
-        rivals=sorted(record["baselines"], key=lambda baseline: -baseline["psnr"]),
         previews=[_preview(crops, record["validation"]["peak"]) for crops in previews],
     )
     with replacing(path) as temporary:

@@ -10,6 +10,27 @@ Record = dict[str, Any]
 TRIAL_HEADINGS = ("method", "kernel", "setting", "σ", "distance", "PSNR", "size", "fit s", "MP/s")
 _NAMES = {"svr": "ε-SVR", "mlp": "MLP", "rbf": "RBF network"}
 _SYMBOLS = {"epsilon": "ε", "c": "C", "centres": "centres", "decay": "decay", "degree": "p", "slope": "β"}
+_FORMS = {
+    "book": "As in the book, it sees each pixel's raw 5×5 patch.",
+    "pilot": "It corrects the estimate of a pilot network that was trained beforehand. Unlike the book's, it sees "
+    "5×5 patches of that estimate and its residual, and a kernel compares six numbers that describe them.",
+    "cascade": "Unlike the book's, it works in stages from coarse to fine, and a kernel compares five numbers that "
+    "describe a patch. Nothing of the filter was trained beforehand.",
+}
+_STAGES = {
+    "none": "It did not improve on the pilot, so the model is the pilot alone, told your device's noise.",
+    "shipped": "It did not improve on the shipped SVR, so the model has that one, and your device's noise.",
+    "builtin": "It did not improve on the built-in model, so this model does what that does.",
+}
+_UNDERSTATED = "They rank settings correctly, but understate the true gain."
+_SCORES = {
+    "burst": "A burst has no clean image: these scores compare each frame with the other frames, whose own "
+    f"noise no filter can remove. {_UNDERSTATED}",
+    "neighbours": "There is no clean image: these scores compare each plane with the mean of the two beside it "
+    f"(Noise2Noise), whose own noise no filter can remove. {_UNDERSTATED}",
+    "recorrupted": "There is no clean image: these scores compare each image plus simulated noise with the same image "
+    f"less that noise (recorrupted pairs), and are as right as the measured noise is. {_UNDERSTATED}",
+}
 
 
 def setting(trial: Record) -> str:
@@ -36,7 +57,7 @@ def curves(record: Record) -> list[list[Record]]:
 def trial_cells(trial: Record, record: Record) -> tuple[str, ...]:
     """One row under `TRIAL_HEADINGS`."""
     return (
-        trial["method"] + " (whole)" * (trial["complete"] and not record["book"]),
+        f"{trial['method']} (whole)" if trial["complete"] and not record["book"] else trial["method"],
         trial["kernel"] or "-",
         setting(trial),
         f"{trial['sigma']:g}" if trial["sigma"] else "-",
@@ -48,9 +69,9 @@ def trial_cells(trial: Record, record: Record) -> tuple[str, ...]:
     )
 
 
-def model_name(trial: Record) -> str:
+def model_name(trial: Record, book: bool = False) -> str:
     """Such as "ε-SVR with a Gaussian kernel, σ = 1"."""
-    name = _NAMES[trial["method"]]
+    name = f"the book's {_NAMES[trial['method']]}" if book else _NAMES[trial["method"]]
     if trial["hidden"]:
         return f"{name} with {' and '.join(map(str, trial['hidden']))} hidden units"
     kernel = str(trial["kernel"]).replace("gaussian", "Gaussian")
@@ -59,25 +80,48 @@ def model_name(trial: Record) -> str:
 
 
 def verdict(record: Record) -> list[str]:
-    """The model, its gain and its speed, and whether calibration paid off."""
-    model, noisy = record["validation"]["model"], record["validation"]["noisy"]
+    """The model, its gain and its speed, and whether calibration paid off. Records of format 1 lack some keys."""
+    validation = record["validation"]
+    model, noisy = validation["model"], validation["noisy"]
     gain = model["psnr"] - noisy["psnr"]
     lines = [
-        f"Chosen: {model_name(model)}.",
+        f"Chosen: {model_name(model, record['book'])}.",
+        _FORMS["book" if record["book"] else "pilot" if record.get("pilot") else "cascade"],
         f"It {'gains' if gain >= 0 else 'loses'} {abs(gain):.2f} dB on held-out pixels, from {noisy['psnr']:.2f} dB "
         f"to a validation score of {model['psnr']:.2f} dB, at {model['speed']:.2g} MP/s on one core.",
     ]
+    rivals = {
+        name: validation.get(key) for key, name in (("pilot", "the pilot alone"), ("builtin", "the built-in model"))
+    }
     if record["baselines"]:
         rival = max(record["baselines"], key=lambda baseline: baseline["psnr"])
-        lead = model["psnr"] - rival["psnr"]
-        standing = "ahead of" if lead >= 0 else "behind"
-        lines.append(f"That is {abs(lead):.2f} dB {standing} the best classical filter here ({rival['name']}).")
-    if record["burst"]:
-        lines.append(
-            "A burst has no clean image: these scores compare each frame with the other frames, whose own "
-            "noise no filter can remove. They rank settings correctly, but understate the true gain."
-        )
-    return lines
+        rivals[f"the best classical filter here ({rival['name']})"] = rival
+    leads = [(model["psnr"] - score["psnr"], name) for name, score in rivals.items() if score]
+    if leads:
+        standings = (f"{abs(lead):.2f} dB {'ahead of' if lead > -0.005 else 'behind'} {name}" for lead, name in leads)
+        lines.append(f"That is {'; '.join(standings)}.")
+    remarks = (
+        _STAGES.get(record.get("stages", "")),
+        _SCORES.get("burst" if record["burst"] else record.get("score", "")),
+    )
+    return lines + [remark for remark in remarks if remark]
+
+
+def comparison(record: Record) -> list[Record]:
+    """The scores on the held-out pixels, with their names: this model first, and the noisy input last."""
+    validation = record["validation"]
+    names = {"model": "This model", "pilot": "The pilot alone, told your noise", "builtin": "The built-in model"}
+    own = [validation[key] | {"name": name} for key, name in names.items() if validation.get(key)]
+    classical = sorted(record["baselines"], key=lambda baseline: -baseline["psnr"])
+    return [*own, *classical, validation["noisy"] | {"name": "The noisy input"}]
+
+
+def sample_remarks(record: Record) -> list[str]:
+    """A remark if fewer samples were used than were asked for."""
+    wanted, used = record.get("samples"), record["validation"]["model"].get("samples")
+    if not wanted or used > 0.95 * wanted:  # they are drawn at random, so their number is not exact
+        return []
+    return [f"Of the {wanted:,} samples asked for, {used:,} were used: the images or the solver's memory hold no more."]
 
 
 def edge_remarks(record: Record) -> list[str]:
@@ -120,7 +164,7 @@ def corrections(model: Model) -> list[str]:
             f"Matched the reference's exposure in {len(exposed)} of {len(pairs)}; the largest change was a gain "
             f"of {worst['gain']:.3f} with an offset of {worst['offset']:.3g}, for {worst['noisy'][0]}."
         )
-    if model.device and (defects := model.device.defects):
+    if model.calibration and (defects := model.calibration.defects):
         lines.append(f"Fixed defects in frames of {defects.width}×{defects.height}: {len(defects.positions)}.")
     return lines
 

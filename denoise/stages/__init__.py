@@ -1,1 +1,8 @@
-"""From planes to regressors' inputs and back, for training and for applying alike."""
+"""Filters: from noisy planes to their estimate, for training and for applying alike."""
+
+from denoise.stages.book import BookFilter
+from denoise.stages.cascade import Cascade
+
+Filter = Cascade | BookFilter
+
+__all__ = ["BookFilter", "Cascade", "Filter"]

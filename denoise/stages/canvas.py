@@ -1,55 +1,65 @@
-"""A region of an image on its way from the coarsest scale to the finest."""
+"""A region of an image on its way through the stages."""
+
+from copy import copy
+from typing import Self
 
 import numpy as np
 
-from denoise.compiled import Floats, compiled
-from denoise.noise import impulses
-from denoise.noise.profile import Noise, along
-from denoise.planes import BINOMIAL_3, SCALES, enlarge, from_opponent, pyramid, smooth, to_opponent
-from denoise.stages.marks import Marks
-
-Box = tuple[slice, ...]  # rows and columns
-
-# Means are restored over blocks of this many pixels, so regions must start at its multiples.
-BLOCK = 16
-MEAN_REACH = 2 * BLOCK
+from denoise.noise.model import NoiseModel
+from denoise.pilot.estimate import Estimate, Noisy
+from denoise.pyramid import SCALES, Box, Floats, blur, enlarge, from_opponent, pyramid, to_opponent
+from denoise.tiles import relative, whole
 
 
 class Canvas:
-    """The noisy pyramid, and the estimate of the clean picture at the current scale.
+    """The noisy pyramid, and the estimate of the clean picture at the current scale, in opponent channels.
 
-    Both hold opponent channels of brightness. The estimate covers only `box`, which `move_to` narrows
-    as less and less of the surroundings can affect the result.
+    With the pilot's estimate it starts at full size, and otherwise from a blur at the coarsest scale. The estimate
+    covers only `box`, which `move_to` narrows as less and less of the surroundings can affect the result.
     """
 
-    def __init__(self, planes: Floats, noise: Noise) -> None:
-        """Start from (C, H, W) grey or RGB brightnesses. Their impulses are filled in, in place."""
-        marks = impulses.remove(planes, noise)
-        self.noise = noise
-        self._noisy = pyramid(to_opponent(planes))
-        self._marks = None if marks is None else pyramid(marks)
-        self.scale = SCALES - 1
-        self.estimate = np.stack([smooth(plane, BINOMIAL_3) for plane in self._noisy[-1]])
-        self._set_box((slice(0, self.estimate.shape[1]), slice(0, self.estimate.shape[2])))
+    def __init__(self, noisy: Noisy, noise: NoiseModel, piloted: Estimate | None = None) -> None:
+        self.noise, self._piloted, self._neighbours = noise, piloted, noisy.neighbours
+        self.scale = 0 if piloted else SCALES - 1
+        self._noisy = pyramid(noisy.planes, self.scale + 1)
+        self._marks = None if noisy.marks is None else pyramid(noisy.marks, self.scale + 1)
+        self.estimate = piloted.planes.copy() if piloted else np.ascontiguousarray(blur(self._noisy[-1]))
+        self.box = whole(self.estimate.shape[1:])
 
-    def _set_box(self, box: Box) -> None:
-        self.box = box
-        self._noisy_here = np.ascontiguousarray(self._noisy[self.scale][:, *box])
-        self.marks = None if self._marks is None else Marks(self._marks[self.scale][:, *box])
+    @property
+    def marks(self) -> Floats | None:
+        """The marks under the estimate. At coarser scales they are means."""
+        return None if self._marks is None else self._marks[self.scale][:, *self.box]
+
+    @property
+    def piloted(self) -> Estimate | None:
+        """What the pilot made of the pixels under the estimate."""
+        return self._piloted[self.box] if self._piloted else None
+
+    @property
+    def neighbours(self) -> Floats | None:
+        """How the neighbouring planes differ from the noisy pixels under the estimate."""
+        return None if self._neighbours is None else self._neighbours[:, :, *self.box]
 
     def noisy(self) -> Floats:
         """The noisy planes under the estimate. At full size, dense impulses take the estimate's value."""
-        if self.scale or self.marks is None:
-            return self._noisy_here
-        noisy, estimate = from_opponent(self._noisy_here), from_opponent(self.estimate)
-        return to_opponent(_refilled(noisy, estimate, self.marks.planes))
+        noisy, marks = self._noisy[self.scale][:, *self.box], self.marks
+        if self.scale or marks is None:
+            return noisy
+        return noisy + to_opponent(np.abs(marks) * from_opponent(self.estimate - noisy))
+
+    def copy(self) -> Self:
+        """A canvas that can go on by itself."""
+        other = copy(self)
+        other.estimate = self.estimate.copy()
+        return other
 
     def move_to(self, scale: int, keep: Box | None = None, margin: int = 0) -> None:
         """Enlarge the estimate until it is at `scale`.
 
         Then drop what lies more than `margin` pixels of that scale from `keep`, a box at full size.
         """
-        box, size, before = self.box, 1 << scale, self.scale
+        box, size = self.box, 1 << scale
         while self.scale > scale:
             self.scale -= 1
             sizes = self._noisy[self.scale].shape[1:]
@@ -61,41 +71,4 @@ class Canvas:
                 for now, kept in zip(box, keep, strict=True)
             )
             self.estimate, box = np.ascontiguousarray(self.estimate[:, *relative(inner, box)]), inner
-        if (scale, box) != (before, self.box):
-            self._set_box(box)
-
-    def result(self, keep: Box) -> Floats:
-        """The grey or RGB brightnesses of `keep`, from a full-size estimate. This uses the canvas up."""
-        # A filter that adapts to its input treats the two tails of skewed noise differently, which would
-        # darken shot noise, so the noisy means are restored. Under dense impulses those are biased instead.
-        if self.marks is None:
-            self.move_to(0, keep, MEAN_REACH)
-            self.estimate += local_means(self._noisy_here - self.estimate)
-        planes = from_opponent(np.ascontiguousarray(self.estimate[:, *relative(keep, self.box)]))
-        if self.noise.bias.any():
-            for plane in planes:
-                plane -= along(self.noise.bias, plane)
-        return planes
-
-
-def local_means(planes: Floats) -> Floats:
-    """Smooth means of (C, H, W) planes, reaching `MEAN_REACH` pixels: too smooth to hold any grain."""
-    levels = pyramid(planes, BLOCK.bit_length())
-    means = np.stack([smooth(plane, BINOMIAL_3) for plane in levels.pop()])
-    for finer in reversed(levels):
-        means = enlarge(means, finer.shape[1], finer.shape[2])
-    return means
-
-
-def relative(inner: Box, outer: Box) -> Box:
-    """`inner` as an index into an array that covers `outer`."""
-    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
-
-
-@compiled
-def _refilled(noisy: Floats, estimate: Floats, marks: Floats) -> Floats:
-    refilled = np.empty_like(noisy)
-    target, observed, estimated, mark = refilled.ravel(), noisy.ravel(), estimate.ravel(), marks.ravel()
-    for x in range(len(target)):
-        target[x] = observed[x] + abs(mark[x]) * (estimated[x] - observed[x])
-    return refilled
+        self.box = box

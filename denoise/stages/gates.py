@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from denoise.compiled import ONE, TWO, ZERO, Floats, compiled, log
-from denoise.planes import pad, smooth, window
+from denoise.compiled import HALF, ONE, TWO, ZERO, compiled, log
+from denoise.pyramid import Floats
+from denoise.stages.smoothing import pad, smooth, window
 
 GATES = 5
 GRADIENT, RESIDUAL = 0, 3  # the two gates that are energies
-REACH = 5
+HALO = 5  # half of the residual's window
 
 _GRADIENT_WINDOW = window(1, 3, 4, 4, 4, 3, 1)
 _RESIDUAL_WINDOW = window(*[1] * 11)
@@ -77,3 +78,17 @@ def gate_rows(sums: tuple[Floats, ...], brightness: Floats, top: int, gates: Flo
         for x in range(len(luma)):
             remainder[x] = log(residual[x] + _RESIDUAL_FLOOR)
             light[x] = np.sqrt(min(max(luma[x], ZERO), ONE))
+
+
+@compiled
+def fade(estimate: Floats, noisy: Floats, stack: Floats, limits: Floats) -> None:
+    """Where contrast far exceeds the largest gates that training saw, move the estimate to the noisy value.
+
+    A regressor's mistakes grow with contrast and the noise does not, so there the input is the safer bet.
+    """
+    gradient_limit, residual_limit = limits[GRADIENT], limits[RESIDUAL]
+    for y in range(len(estimate)):
+        row, observed, gradient, residual = estimate[y], noisy[y], stack[y, GRADIENT], stack[y, RESIDUAL]
+        for x in range(len(row)):
+            beyond = max(gradient[x] - gradient_limit, residual[x] - residual_limit)
+            row[x] += min(max(HALF * (beyond - HALF), ZERO), ONE) * (observed[x] - row[x])

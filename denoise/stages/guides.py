@@ -5,26 +5,26 @@ Each is a classical filter steered by the current estimate. The regressor learns
 
 import numpy as np
 
-from denoise.compiled import ONE, ZERO, Floats, compiled
-from denoise.planes import cosine_basis, pad
+from denoise.compiled import ONE, ZERO, compiled
+from denoise.pyramid import Floats, cosine_basis
+from denoise.stages.smoothing import pad
 
 GUIDES = 8
-REACH = 16
-GRID = 4  # regions must start at multiples of this, or their transform blocks would differ
+HALO = 16
 
 _SEARCH, _PATCH_HEIGHT, _PATCH_WIDTH = 11, 8, 7
 _MARGIN = _SEARCH + _PATCH_HEIGHT // 2
 _STRICT, _LENIENT = (np.float32(1 / (4 * h * h * _PATCH_HEIGHT * _PATCH_WIDTH)) for h in (0.25, 0.5))
 _BAND = 320  # columns at a time, so that the rows being compared stay in the fastest cache
-_DETAIL = np.float32(0.14)
+_DETAIL = np.float32(0.14)  # of the residual, which steers along with the estimate
 _THRESHOLD = np.float32(7)  # a squared coefficient of this many squared levels is half kept
 
 
 def guides(noisy: Floats, estimate: Floats, level: Floats) -> list[Floats]:
     """`GUIDES` planes, in the units of the estimate: corrections to it, and how many similar patches back them."""
     # The estimate has lost faint detail, and steered by it alone the filters would never bring that back.
-    pilot = estimate + _DETAIL * (noisy - estimate)
-    wide = pad(noisy, _MARGIN), pad(pilot, _MARGIN)
+    steering = estimate + _DETAIL * (noisy - estimate)
+    wide = pad(noisy, _MARGIN), pad(steering, _MARGIN)
     bands = [
         _similar_means(
             np.ascontiguousarray(wide[0][:, left : left + _BAND + 2 * _MARGIN]),
@@ -35,8 +35,8 @@ def guides(noisy: Floats, estimate: Floats, level: Floats) -> list[Floats]:
     ]
     means = np.concatenate(bands, axis=2)[:, : len(level)]
     suggested = [*(means[:2] - estimate), *(level * np.log(means[2:]))]
-    for size, stride in ((8, 2), (16, GRID)):
-        padded = pad(noisy, size), pad(pilot, size), pad(level, size)
+    for size, stride in ((8, 2), (16, 4)):
+        padded = pad(noisy, size), pad(steering, size), pad(level, size)
         filtered = _shrink_blocks(*padded, cosine_basis(size), np.kaiser(size, 2).astype(np.float32), stride)
         suggested += list(filtered[:, size:-size, size:-size] - estimate)
     return suggested

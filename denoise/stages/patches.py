@@ -5,38 +5,34 @@ pixels of one feature lie side by side in memory.
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from denoise.compiled import HALF, ONE, Floats, compiled
+from denoise.compiled import HALF, ONE, compiled
+from denoise.pyramid import Floats
 
 MARGIN = 3
-RAW_FEATURES = 25
 
 # An offset stands for two pixels, itself and its opposite. The gates do not change when a patch is
 # turned half round, so the best filter for them weighs both alike, and their mean is one feature.
 _NOISY = np.array([(y, x) for y in range(3) for x in range(-2, 3) if (y, x) >= (0, 0)])
 _ESTIMATE = np.array([(y * far, x * far) for far in (1, 3) for y, x in ((0, 1), (1, -1), (1, 0), (1, 1))])
 _SOFTNESS = np.float32(4)
-
-
-def patch_features(sided: bool) -> int:
-    """How many features `patch_rows` fills."""
-    return len(_NOISY) + 2 * len(_ESTIMATE) + sided * (len(_NOISY) - 1 + len(_ESTIMATE))
+PATCH_FEATURES = len(_NOISY) + 2 * len(_ESTIMATE)
+SIDE_FEATURES = len(_NOISY) - 1 + len(_ESTIMATE)
 
 
 @compiled
-def patch_rows(noisy: Floats, estimate: Floats, level: Floats, sided: bool, top: int, stack: Floats) -> None:
-    """Fill the first features of `stack`, for the rows from `top` on, from planes padded by `MARGIN`.
+def patch_rows(noisy: Floats, estimate: Floats, level: Floats, top: int, stack: Floats, first: int) -> None:
+    """Fill `PATCH_FEATURES` of `stack`, for the rows from `top` on, from planes padded by `MARGIN`.
 
     They are the noisy 5×5 patch and 16 pixels of the estimate, less the estimate's centre, in noise
     levels. Each difference d from the estimate comes again as d / (1 + 4 d²), which ignores what
-    lies across an edge. If `sided`, the differences between opposite pixels follow.
+    lies across an edge.
     """
     width = level.shape[1]
     scale = np.empty(width, np.float32)
     for index in range(len(stack)):
-        y, matrix, feature = top + index + MARGIN, stack[index], 0
+        y, matrix, feature = top + index + MARGIN, stack[index], first
         centre, unit = estimate[y, MARGIN:], level[top + index]
         for x in range(width):
             scale[x] = ONE / unit[x]
@@ -53,9 +49,15 @@ def patch_rows(noisy: Floats, estimate: Floats, level: Floats, sided: bool, top:
                 plain[x] = HALF * (a + b)
                 soft[x] = a / (ONE + _SOFTNESS * a * a) + b / (ONE + _SOFTNESS * b * b)
             feature += 2
-        if sided:
-            _sides(noisy, _NOISY[1:], y, scale, matrix[feature:])
-            _sides(estimate, _ESTIMATE, y, scale, matrix[feature + len(_NOISY) - 1 :])
+
+
+@compiled
+def side_rows(noisy: Floats, estimate: Floats, level: Floats, top: int, stack: Floats, first: int) -> None:
+    """Likewise fill `SIDE_FEATURES`: the differences between the opposite pixels that `patch_rows` averages."""
+    for index in range(len(stack)):
+        y, matrix, scale = top + index + MARGIN, stack[index], ONE / level[top + index]
+        _sides(noisy, _NOISY[1:], y, scale, matrix[first:])
+        _sides(estimate, _ESTIMATE, y, scale, matrix[first + len(_NOISY) - 1 :])
 
 
 @compiled
@@ -65,17 +67,3 @@ def _sides(plane: Floats, offsets: NDArray[np.int64], y: int, scale: Floats, mat
         near, far, target = plane[y + dy, MARGIN + dx :], plane[y - dy, MARGIN - dx :], matrix[feature]
         for x in range(len(scale)):
             target[x] = HALF * (near[x] - far[x]) * scale[x]
-
-
-@compiled
-def plane_rows(plane: Floats, level: Floats, in_levels: bool, top: int, stack: Floats, feature: int) -> None:
-    """Fill one feature of `stack` with a plane's own pixels: in noise levels, or as they are."""
-    for index in range(len(stack)):
-        source, unit, target = plane[top + index], level[top + index], stack[index, feature]
-        for x in range(len(source)):
-            target[x] = source[x] / unit[x] if in_levels else source[x]
-
-
-def raw_patches(plane: Floats) -> Floats:
-    """The book's input: a view, (H, W, 5, 5), of each pixel's 5×5 neighbourhood as it is."""
-    return sliding_window_view(np.pad(plane, 2, mode="symmetric"), (5, 5))

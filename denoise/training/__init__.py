@@ -5,10 +5,8 @@ from denoise.training import mlp, rbf, svr
 from denoise.training.samples import Samples, Setting
 
 
-def fit(samples: Samples, setting: Setting, seed: int) -> Regressor:
-    """Fit the setting's method. Samples without gates are the book's raw patches."""
+def fit(samples: Samples, setting: Setting, seed: int) -> tuple[Regressor, int]:
+    """The setting's regressor, and how many of the samples there was memory for."""
     if setting.method == "mlp":
-        return mlp.fit(samples, setting, seed)
-    method = svr if setting.method == "svr" else rbf
-    regressor: Regressor = (method.fit if samples.gates.shape[1] else method.fit_book)(samples, setting, seed)
-    return regressor
+        return mlp.fit(samples, setting, seed), len(samples)
+    return (svr.fit if setting.method == "svr" else rbf.fit)(samples, setting, seed)

@@ -9,14 +9,12 @@ from scipy.sparse import bsr_array
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
-from denoise.compiled import Floats
-from denoise.regressors.gated import FAINT, GatedLinear
-from denoise.regressors.gaussian import gaussian
+from denoise.pyramid import Floats
+from denoise.regressors.gated import GatedLinear, units
 from denoise.training.samples import Samples
 
-# How much each standardised gate counts in the distance: gradient, two of orientation, residual, brightness.
-_IMPORTANCE = np.array([1, 1, 1, 0.7, 0.6], np.float32)
-_SAMPLES_PER_CENTRE = 600
+_SAMPLES_PER_CENTRE = 600  # some twenty for each weight of its filter
+_LEAST_SPREAD = 0.05  # so that a gate which hardly varies is not blown up
 _MOST_ENTRIES = 30_000_000  # liblinear holds 16 bytes for each
 
 
@@ -31,7 +29,7 @@ def cluster(points: Floats, count: int, seed: int) -> Floats:
 
 def place_centres(samples: Samples, count: int, seed: int) -> tuple[Floats, Floats]:
     """The gates' metric, and centres in it: fewer than `count` if the samples could not support them."""
-    metric = (_IMPORTANCE / np.maximum(samples.gates.std(axis=0), 0.05)).astype(np.float32)
+    metric = (np.array(samples.importance) / np.maximum(samples.gates.std(axis=0), _LEAST_SPREAD)).astype(np.float32)
     return metric, cluster(samples.gates * metric, max(1, min(count, len(samples) // _SAMPLES_PER_CENTRE)), seed)
 
 
@@ -51,14 +49,10 @@ class Basis:
     @classmethod
     def build(cls, samples: Samples, metric: Floats, centres: Floats, sigma: float) -> "Basis":
         """The basis, and its design matrix for as many of the samples as memory allows."""
-        units = np.empty((len(centres), len(samples)), np.float32)
-        gaussian(centres, np.ascontiguousarray((samples.gates * metric).T), float(sigma), True, units)
-        units = np.maximum(units - FAINT, 0)
-        features = samples.patches.shape[1]
-        ends = np.cumsum(np.count_nonzero(units, axis=0))
+        shares, features = units(samples.gates, metric, centres, sigma), samples.patches.shape[1]
+        ends = np.cumsum(np.count_nonzero(shares, axis=1))
         ends = ends[ends * features <= _MOST_ENTRIES]
-        units = (units / units.sum(axis=0)).T[: len(ends)]
-        rows, columns = np.nonzero(units)
+        rows, columns = np.nonzero(shares[: len(ends)])
 
         weights = samples.weights
         overall = _covariance(samples.patches, weights)
@@ -67,7 +61,7 @@ class Basis:
         for k in range(len(centres)):
             entries = np.flatnonzero(columns == k)
             near = rows[entries]
-            patches, unit = samples.patches[near], units[near, k]
+            patches, unit = samples.patches[near], shares[near, k]
             local = _covariance(patches, weights[near] * unit**2) + 0.01 * overall
             whitening[k] = np.linalg.inv(np.linalg.cholesky(local))
             blocks[entries, 0] = (patches * unit[:, None]) @ whitening[k].T.astype(np.float32)

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.compiled import Floats
+from denoise.pyramid import Floats
 from denoise.regressors import Regressor
 
-_CHUNK = 2048
+_CHUNK = 2048  # samples that are predicted at once
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Samples:
     gates: Floats
     targets: Floats
     levels: Floats
+    importance: tuple[float, ...] = ()  # of each gate in the kernel's distance
     presentations: int = 0  # how many samples an MLP may be shown in all
 
     def __len__(self) -> int:
@@ -44,7 +45,7 @@ class Samples:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
         columns = (self.patches[rows], self.gates[rows], self.targets[rows], self.levels[rows])
-        return type(self)(*columns, self.presentations)
+        return type(self)(*columns, self.importance, self.presentations)
 
     @classmethod
     def join(cls, parts: Sequence[Self], rng: np.random.Generator) -> Self:

@@ -1,0 +1,101 @@
+"""What calibration learned about a device, which is all that a model file holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from denoise.noise.curve import ROOT_KNOTS
+from denoise.noise.defects import Defects
+from denoise.noise.model import NoiseModel
+from denoise.pyramid import SCALES, Floats
+from denoise.stages import BookFilter, Cascade, Filter, book
+from denoise.stages.blocks import block
+from denoise.stages.stage import CHROMA, LUMA, Stage
+
+_MOST_STAGES, _MOST_BLOCKS, _MOST_KNOTS = 64, 16, 1024
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelModel:
+    """The filter for grey planes, RGB planes, or one channel of a stack, and how its noise measures blind.
+
+    Measuring without a reference is inexact. `offset`, (scales, channels), is the log of what it gave on the
+    calibration images over the truth. `familiar`, (2, 2), is the least and the greatest log of what it gave over
+    the filter's own noise, at full size and at half. `trust`, from 0 to 1, is how much of such a difference was real.
+    """
+
+    filter: Filter
+    familiar: Floats
+    offset: Floats
+    trust: float
+    for_stacks: Cascade | None = None  # for planes that have neighbours; its noise is the filter's
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A channel that was empty in every image has no model."""
+
+    dtype: str
+    full_scale: float
+    channels: tuple[ChannelModel | None, ...]
+    defects: Defects | None
+    record: dict[str, Any]  # how it was made, for the report
+
+
+def check(calibration: Calibration) -> None:
+    """Raise unless everything fits. Compiled loops do not check their indices, so no file may skip this."""
+    channels = [channel for channel in calibration.channels if channel]
+    if not (channels and calibration.full_scale > 0 and np.dtype(calibration.dtype).kind in "uif"):
+        raise ValueError("it has no filter, or no units")
+    for channel in channels:
+        known = channel.familiar.shape == (2, 2) and channel.offset.shape == channel.filter.noise.levels.shape[:2]
+        if not (known and 0 <= channel.trust <= 1 and _filter_fits(channel.filter, False)):
+            raise ValueError("its arrays do not fit each other")
+        if channel.for_stacks and not _filter_fits(channel.for_stacks, True):
+            raise ValueError("its arrays for stacks do not fit each other")
+    if calibration.defects and calibration.defects.positions.shape[1:] != (2,):
+        raise ValueError("its map of defects has the wrong shape")
+
+
+def _filter_fits(candidate: Filter, for_stacks: bool) -> bool:
+    if not _noise_fits(candidate.noise):
+        return False
+    if isinstance(candidate, BookFilter):
+        return not candidate.noise.colour and candidate.regressor.accepts(book.FEATURES, 0)
+    scales = [stage.step.scale for stage in candidate.stages]
+    if candidate.pilot:
+        in_order = not any(scales) and 1 <= candidate.pilot.turns <= 8 and candidate.pilot.network.is_sound()
+        in_order &= candidate.pilot.network.for_stacks == for_stacks
+    else:
+        in_order = scales == sorted(scales, reverse=True) and set(scales) == set(range(SCALES))
+        in_order &= np.array_equal(candidate.noise.knots, ROOT_KNOTS) and not for_stacks
+    return in_order and len(scales) <= _MOST_STAGES and all(_stage_fits(stage, candidate) for stage in candidate.stages)
+
+
+def _noise_fits(noise: NoiseModel) -> bool:
+    knots, bias, impulses = noise.knots, noise.bias, noise.impulses
+    shaped = knots.ndim == 1 and noise.levels.shape in ((SCALES, 1, len(knots)), (SCALES, 3, len(knots)))
+    shaped &= len(noise.direction) == 2 and (bias is None or (bias.ndim == 2 and len(bias) == 2 and bias.shape[1] > 1))
+    if not (shaped and 1 < len(knots) <= _MOST_KNOTS):
+        return False
+    shares = all(0 <= share <= 1 for share in (impulses.pepper, impulses.salt, impulses.random))
+    sized = 1e-30 < noise.span < 1e300 and noise.levels.min() >= 1e-12 and noise.levels.max() <= 1e6
+    return bool(shares and sized and knots[0] >= 0 and (np.diff(knots) > 0).all())
+
+
+def _stage_fits(stage: Stage, cascade: Cascade) -> bool:
+    step, gates = stage.step, block(stage.step.gates)
+    has = {"colour": cascade.noise.colour, "marks": cascade.noise.impulses.dense, "pilot": cascade.pilot is not None}
+    has["neighbours"] = cascade.pilot is not None and cascade.pilot.network.for_stacks
+    blocks = [block(name) for name in step.blocks]
+    if not (gates.importance and 0 < len(blocks) <= _MOST_BLOCKS) or any(each.importance for each in blocks):
+        return False
+    if not all(has[need] for each in (gates, *blocks) for need in each.needs):
+        return False
+    if step.channels not in ((LUMA, CHROMA) if has["colour"] else (LUMA,)) or len(stage.regressors) != len(
+        step.channels
+    ):
+        return False
+    limited = stage.limits is None or stage.limits.shape == (gates.size,)
+    return limited and all(regressor.accepts(step.features, gates.size) for regressor in stage.regressors)

@@ -1,0 +1,82 @@
+"""Tell hot pixels from stars, dots and lone photons.
+
+Light that came through optics spills into the neighbours: a star only 1.2 pixels wide gives the nearest four 15%
+of its peak. A hot pixel gives them nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from denoise.noise.model import NoiseModel
+from denoise.noise.ranks import excess
+from denoise.pyramid import Floats
+
+Places = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+_SIDE = 7
+_DISTANCES = np.hypot(*(np.indices((_SIDE, _SIDE)) - _SIDE // 2)).ravel()
+_SLIGHT, _CLEAR, _CERTAIN = 4, 6, 20  # noise levels above the ground; only at the last can noise not hide a halo
+_HALO_SHARE = 0.04  # of the peak; what a star 0.93 pixels wide has
+_FEWEST_FAULTS = 2  # one peak in a picture may be anything
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Pixels that stand well above all their neighbours."""
+
+    places: Places
+    heights: NDArray[np.floating]  # in noise levels
+    bare: NDArray[np.bool_]  # without a halo, and not beside other things as bright, as a decimal point is
+
+
+def find(plane: Floats, noise: NoiseModel) -> Peaks:
+    """The peaks of a plane of brightnesses."""
+    padded = np.pad(plane, _SIDE // 2, "reflect")
+    patches = sliding_window_view(padded, (_SIDE, _SIDE))
+    highest = np.maximum(
+        np.maximum(patches[..., 2, 3], patches[..., 4, 3]), np.maximum(patches[..., 3, 2], patches[..., 3, 4])
+    )
+    least = float(noise.level_at(noise.knots).min())
+    places = np.divmod(np.flatnonzero(plane - highest > 3 * least), plane.shape[1])
+    steep = plane[places] - highest[places] > 2 * noise.level_at(plane[places])
+    places = places[0][steep], places[1][steep]
+
+    around = patches[places].reshape(-1, _SIDE**2)
+    ring = np.sort(around[:, (_DISTANCES >= 2) & (_DISTANCES < 3)], axis=1)
+    ground = ring[:, ring.shape[1] // 2]
+    peak, halo = plane[places] - ground, around[:, _DISTANCES == 1].mean(axis=1) - ground
+    # Under shot noise a lone photon is far above the ground's noise, but not above its own.
+    heights = peak / noise.level_at(ground + peak / 4)
+    alone = np.sort(around, axis=1)[:, -3] < ground + peak / 2  # one other may be a hot pixel too
+    return Peaks(places, heights, alone & (halo < _HALO_SHARE * peak + noise.level_at(ground)))
+
+
+def hot(plane: Floats, noise: NoiseModel) -> Places:
+    """The pixels that the noise model takes for faults."""
+    peaks = find(plane, noise)
+    faults = peaks.bare & (peaks.heights > noise.impulses.hot)
+    return peaks.places[0][faults], peaks.places[1][faults]
+
+
+def least_fault(heights: NDArray[np.floating], faulty: NDArray[np.bool_], pixels: int) -> float:
+    """`Impulses.hot`, for a picture whose peaks have these heights, of which some look like faults."""
+    faults = int(np.count_nonzero(faulty & (heights > _CLEAR)))
+    # Amplified photons and fine detail give ever more peaks towards the noise. Faults do not.
+    if np.count_nonzero((heights > _SLIGHT) & (heights <= _CLEAR)) > max(faults, 1e-4 * pixels):
+        return 0
+    if faults >= max(_FEWEST_FAULTS, 3 * int(np.count_nonzero(~faulty & (heights > _CLEAR)))):
+        return _CLEAR
+    return _CERTAIN if np.count_nonzero(faulty & (heights > _CERTAIN)) >= _FEWEST_FAULTS else 0
+
+
+def lone(plane: Floats, noise: NoiseModel) -> Places:
+    """The rule of format 1: above the brightest neighbour by 2.5 times the neighbours' range, and two levels more."""
+    outside = excess(plane, 0, 2.5)
+    y, x = np.nonzero(outside > 0.02)
+    ground = np.sqrt((plane - outside)[y, x].clip(0))
+    levels = np.interp(ground, np.sqrt(noise.knots), np.maximum(noise.level_at(noise.knots), noise.typical_level / 2))
+    faults = outside[y, x] > 2 * levels
+    return y[faults], x[faults]

@@ -1,0 +1,1 @@
+"""The pilot: a small network, trained beforehand, that makes the first estimate."""

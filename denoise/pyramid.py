@@ -1,0 +1,118 @@
+"""Planes at other sizes and in opponent colours, in plain NumPy. Beyond its border, a plane is its mirror image."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Box = tuple[slice, ...]  # rows and columns
+
+SCALES = 4  # full size, and then halved three times
+BLOCK = 16  # `local_means` works on blocks of this many pixels, so regions must start at its multiples
+MEAN_HALO = 2 * BLOCK
+
+# Brightness, red against blue, and green against magenta. The rows are orthogonal and of equal
+# length, so a squared error means the same in each, and the first is the mean of R, G and B.
+_OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype(np.float32)
+
+
+def to_opponent(planes: Floats) -> Floats:
+    """(3, H, W) RGB to luma and two chroma planes. A single plane is its own luma."""
+    return _mix(_OPPONENT, planes)
+
+
+def from_opponent(planes: Floats) -> Floats:
+    """The inverse of `to_opponent`."""
+    return _mix(3 * _OPPONENT.T, planes)
+
+
+def _mix(matrix: Floats, planes: Floats) -> Floats:
+    if len(planes) == 1:
+        return planes
+    mixed = np.empty(planes.shape, np.float32)
+    np.matmul(matrix, planes.transpose(1, 0, 2), out=mixed.transpose(1, 0, 2))
+    return mixed
+
+
+def cosine_basis(size: int) -> Floats:
+    """The orthonormal DCT-II matrix, with one frequency in each row."""
+    frequency, position = np.ogrid[:size, :size]
+    basis = np.cos(np.pi * frequency * (position + 0.5) / size)
+    unit: Floats = (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32)
+    return unit
+
+
+def padded_to(planes: Floats, multiple: int) -> Floats:
+    """(..., H, W) planes, mirrored at the bottom and the right until their sides are multiples of a number."""
+    extra = [(0, -size % multiple) for size in planes.shape[-2:]]
+    if not (extra[0][1] or extra[1][1]):
+        return planes
+    return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + extra, "symmetric")
+
+
+def shrink(planes: Floats) -> Floats:
+    """Halve (..., H, W) planes by averaging 2×2 blocks. An odd last row or column counts twice."""
+    planes = padded_to(planes, 2)
+    rows = planes[..., ::2, :] + planes[..., 1::2, :]
+    small = rows[..., ::2] + rows[..., 1::2]
+    small *= 0.25
+    return small
+
+
+def enlarge(planes: Floats, height: int, width: int) -> Floats:
+    """Double (..., H, W) planes by bilinear interpolation, back to the size that `shrink` was given."""
+    wide = np.empty((*planes.shape[:-1], 2 * planes.shape[-1]), np.float32)
+    _interpolate(planes.swapaxes(-1, -2), wide.swapaxes(-1, -2))
+    large = np.empty((*planes.shape[:-2], 2 * planes.shape[-2], width), np.float32)
+    _interpolate(wide[..., :width], large)
+    return np.ascontiguousarray(large[..., :height, :])
+
+
+def repeated(planes: Floats, height: int, width: int) -> Floats:
+    """Double (..., H, W) planes by repeating their pixels."""
+    large = np.empty((*planes.shape[:-1], 2, 2 * planes.shape[-1]), np.float32)
+    large[...] = widened(planes)[..., None, :]
+    return large.reshape(*planes.shape[:-2], -1, large.shape[-1])[..., :height, :width]
+
+
+def widened(planes: Floats) -> Floats:
+    """Each pixel twice along its row. Writing both as one 64-bit number is several times as fast as `np.repeat`."""
+    return np.multiply(planes.view(np.uint32), np.uint64(2**32 + 1), order="C").view(np.float32)
+
+
+def _interpolate(rows: Floats, doubled: Floats) -> None:
+    step = rows[..., 1:, :] - rows[..., :-1, :]
+    step *= 0.25
+    np.add(rows[..., :-1, :], step, out=doubled[..., 1:-1:2, :])
+    np.subtract(rows[..., 1:, :], step, out=doubled[..., 2::2, :])
+    doubled[..., 0, :], doubled[..., -1, :] = rows[..., 0, :], rows[..., -1, :]
+
+
+def blur(planes: Floats) -> Floats:
+    """Convolve (..., H, W) planes with [1 2 1] / 4, down the columns and along the rows."""
+    for _ in range(2):
+        total = planes + planes
+        total[..., 1:, :] += planes[..., :-1, :]
+        total[..., :-1, :] += planes[..., 1:, :]
+        total[..., 0, :] += planes[..., 0, :]
+        total[..., -1, :] += planes[..., -1, :]
+        planes = total.swapaxes(-1, -2)
+    planes *= 1 / 16
+    return planes
+
+
+def pyramid(planes: Floats, scales: int = SCALES) -> list[Floats]:
+    """(..., H, W) planes at full size, then halved again and again."""
+    levels = [planes]
+    while len(levels) < scales:
+        levels.append(shrink(levels[-1]))
+    return levels
+
+
+def local_means(planes: Floats, scale: int = 0) -> Floats:
+    """Smooth means of planes that were halved `scale` times. They reach `MEAN_HALO` pixels, and hold no grain."""
+    levels = pyramid(planes, BLOCK.bit_length() - scale)
+    means = blur(levels.pop())
+    for finer in reversed(levels):
+        means = enlarge(means, finer.shape[-2], finer.shape[-1])
+    return means

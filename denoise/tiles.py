@@ -1,0 +1,57 @@
+"""Cut a box into tiles. Work on a tile reads as far around it as can affect it, its *halo*, so no seam shows."""
+
+from collections.abc import Callable
+from itertools import pairwise, product
+from math import ceil
+
+from denoise.parallel import thread_map
+from denoise.pyramid import BLOCK, Box
+
+_SMALLEST_SHARED = 160 * 160  # pixels; less is not worth a second thread
+
+
+def whole(shape: tuple[int, ...]) -> Box:
+    """The box of all of a plane."""
+    return slice(0, shape[0]), slice(0, shape[1])
+
+
+def aligned(halo: int, multiple: int = BLOCK) -> int:
+    """A halo that keeps a box's corner on a multiple of some pixels."""
+    return ceil(halo / multiple) * multiple
+
+
+def grown(box: Box, halo: int, shape: tuple[int, ...]) -> Box:
+    """A box with its halo, as far as a plane of this shape goes."""
+    return tuple(
+        slice(max(0, side.start - halo), min(size, side.stop + halo)) for side, size in zip(box, shape, strict=True)
+    )
+
+
+def relative(inner: Box, outer: Box) -> Box:
+    """`inner` as an index into an array that covers `outer`."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
+
+
+def halved(box: Box) -> Box:
+    """The box in a plane of half the size."""
+    return tuple(slice(side.start // 2, (side.stop + 1) // 2) for side in box)
+
+
+def tiles(box: Box, largest: tuple[int, int], jobs: int = 1) -> list[Box]:
+    """Boxes of nearly equal size, whole `BLOCK`s apart, in a number that keeps `jobs` threads busy."""
+    height, width = (side.stop - side.start for side in box)
+    down, across = ceil(height / largest[0]), ceil(width / largest[1])
+    while down * across % jobs and down * across < 4 * jobs and height * width > _SMALLEST_SHARED * down * across:
+        down, across = (down + 1, across) if 1.1 * height / down >= width / across else (down, across + 1)
+    return list(product(_cuts(box[0], down), _cuts(box[1], across)))
+
+
+def over_tiles(work: Callable[[Box], object], box: Box, largest: tuple[int, int], jobs: int) -> None:
+    """Do `work` on each tile of a box."""
+    thread_map(work, tiles(box, largest, jobs), jobs)
+
+
+def _cuts(side: slice, parts: int) -> list[slice]:
+    size = side.stop - side.start
+    edges = sorted({round(size * part / parts / BLOCK) * BLOCK for part in range(parts)} | {size})
+    return [slice(side.start + start, side.start + stop) for start, stop in pairwise(edges) if stop <= size]
