@@ -1,129 +1,144 @@
-"""Imaginary devices, whose noise the built-in model is trained on."""
+"""Imaginary devices. Each gives a clean picture and a noisy one; the clean one is the mean of such noisy ones."""
 
-from io import BytesIO
-
+import cv2
 import numpy as np
-from PIL import Image
-from scenes import Picture, scene
-from scipy.ndimage import convolve, gaussian_filter
+from fields import SIDE, Random, between, blur, normal
+from pictures import Picture
+from scipy.special import ndtr
 
 from denoise.noise import simulate
 
-
-def capture(rng: np.random.Generator, colour: bool, impulses: bool) -> tuple[Picture, Picture]:
-    """A clean picture, and what some device makes of it. With `impulses`, many of its pixels are lost."""
-    if impulses:
-        clean = scene(rng, colour, microscope=rng.random() < 0.15)
-        return clean, _rounded(_impulsive(clean, rng))
-    kinds = (_perfect, _white, _photon_counter, _correlated, _camera)
-    kind = kinds[rng.choice(5, p=(0.1, 0.17, 0.08, 0.12, 0.53) if colour else (0.1, 0.22, 0.26, 0.33, 0.09))]
-    scientific = kind in (_photon_counter, _correlated) and not colour
-    clean = scene(rng, colour, microscope=rng.random() < (0.85 if scientific else 0.1))
-    noisy = kind(clean, rng)
-    if kind is _camera or (kind is _perfect and rng.random() < 0.4):
-        return clean, _compressed(noisy, rng) if rng.random() < 0.7 else _rounded(noisy)
-    return clean, _rounded(noisy) if rng.random() < 0.75 else noisy.astype(np.float32)
+Pair = tuple[Picture, Picture]
 
 
-def _between(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+def rounded(picture: Picture) -> Picture:
+    return np.rint(picture.clip(0, 1) * 255) / np.float32(255)
 
 
-def _blur(picture: Picture, width: float) -> Picture:
-    blurred: Picture = gaussian_filter(picture, (width, width, 0))
-    return blurred
+def _clipped(clean: Picture, noisy: Picture, level: Picture | float) -> Pair:
+    """To 8 bits. Near black and white that moves the mean, by what is known of a clipped Gaussian."""
+
+    def above_zero(mean: Picture) -> Picture:
+        return mean * ndtr(mean / level) + level * 0.3989 * np.exp(-0.5 * (mean / level) ** 2)
+
+    return (above_zero(clean) - above_zero(clean - 1)).astype(np.float32), rounded(noisy)
 
 
-def _rounded(picture: Picture) -> Picture:
-    return (np.rint(picture.clip(0, 1) * 255) / 255).astype(np.float32)
+def white(clean: Picture, rng: Random, level: float) -> Pair:
+    noisy = clean + level * normal(rng, clean.shape)
+    return _clipped(clean, noisy, level) if rng.random() < 0.7 else (clean, noisy)
 
 
-def _perfect(clean: Picture, rng: np.random.Generator) -> Picture:
-    return clean
+def photon_counter(clean: Picture, rng: Random, photons: float) -> Pair:
+    """Shot noise: bare counts, a photomultiplier whose pulses differ and trail along the row, or a camera."""
+    counts, kind = rng.poisson(clean * photons).astype(np.float32), rng.random()
+    if kind < 0.45:
+        shape = between(rng, 1.5, 12)
+        counts = rng.gamma(counts * shape, 1 / shape).astype(np.float32) + between(rng, 0.01, 0.3) * normal(
+            rng, clean.shape
+        )
+        trail = between(rng, 0.01, 0.5)
+        counts, clean = ((side + trail * np.roll(side, 1, axis=1)) / (1 + trail) for side in (counts, clean))
+    elif kind < 0.8:
+        counts += between(rng, 0.3, 4) * normal(rng, clean.shape)
+    noisy = counts / np.float32(photons)
+    if photons > 3 and rng.random() < 0.3:  # it saturates
+        top, level = np.float32(rng.uniform(0.7, 1.2)), np.sqrt(clean / photons + 1e-9)
+        lost = (clean - top) * ndtr((clean - top) / level) + level * 0.3989 * np.exp(
+            -0.5 * ((clean - top) / level) ** 2
+        )
+        return (clean - lost).astype(np.float32), np.minimum(noisy, top)
+    return clean, noisy
 
 
-def _white(clean: Picture, rng: np.random.Generator) -> Picture:
-    level = _between(rng, 1.5, 70) / 255
-    noisy = simulate.gaussian(clean, rng, level)
-    if rng.random() < 0.15:  # faint stripes, from the read-out
-        shape = (len(clean), 1, 1) if rng.random() < 0.5 else (1, len(clean), 1)
-        noisy = noisy + rng.normal(size=shape) * level * rng.uniform(0.1, 0.5)
-    return noisy
-
-
-def _photon_counter(clean: Picture, rng: np.random.Generator) -> Picture:
-    photons = _between(rng, 4, 800)
-    if rng.random() < 0.4:  # a photomultiplier, whose pulses differ in size
-        pulses = rng.gamma(rng.poisson(clean * photons) * 3.0, 1 / 3) / photons
-        return simulate.gaussian(pulses, rng, rng.uniform(0, 0.2) / photons) + rng.uniform(0, 0.02)
-    return simulate.poisson(clean, rng, photons, rng.choice([0, _between(rng, 0.2, 3)]) / photons)
-
-
-def _correlated(clean: Picture, rng: np.random.Generator) -> Picture:
-    width = rng.uniform(0.4, 1.0) if rng.random() < 0.75 else rng.uniform(1, 1.6)
-    stretch = rng.uniform(0.4, 1) if rng.random() < 0.2 else 1
-    noise = gaussian_filter(rng.standard_normal(clean.shape), (*rng.permutation([width, width * stretch]), 0))
+def correlated(clean: Picture, rng: Random, level: float) -> Pair:
+    """Noise that was blurred, interpolated, sharpened or read out in stripes, and may grow with brightness."""
+    noise, kind = normal(rng, clean.shape), rng.random()
+    if kind < 0.45:
+        width = between(rng, 0.4, 1.3)
+        noise = blur(noise, *rng.permutation([width, width * (rng.random() if rng.random() < 0.35 else 1)]))
+    elif kind < 0.65:
+        count = int(SIDE / rng.uniform(1.2, 2.5))
+        way = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4]))
+        noise = cv2.resize(noise[:count, :count], (SIDE, SIDE), interpolation=way)
+    elif kind < 0.85:
+        planes = _demosaiced(normal(rng, (SIDE, SIDE, 3)), rng)
+        noise = planes if clean.ndim == 3 else planes @ rng.dirichlet((0.5, 0.5, 0.5)).astype(np.float32)
+    if rng.random() < 0.25:
+        noise += rng.uniform(0, 1.2) * (noise - blur(noise, rng.uniform(0.8, 2)))
     noise /= noise.std()
-    if rng.random() < 0.5:
-        coarse = _blur(rng.standard_normal(clean.shape), rng.uniform(1.5, 4))
-        noise += rng.uniform(0, 0.35) * coarse / coarse.std() + rng.uniform(0, 0.4) * rng.normal(size=clean.shape)
-    shot = rng.random() ** 2
-    noisy: Picture = clean + noise * _between(rng, 2, 30) / 255 * np.sqrt(1 - shot + 2 * shot * clean)
-    return noisy
+    if rng.random() < 0.4:
+        coarse = blur(normal(rng, clean.shape), rng.uniform(1.2, 4))
+        noise += rng.uniform(0, 0.35) * coarse / coarse.std() + rng.uniform(0, 0.4) * normal(rng, clean.shape)
+    if kind >= 0.85 or rng.random() < 0.05:
+        lines = between(rng, 0.1, 0.7) * normal(rng, (SIDE, 1, 1)[: clean.ndim])
+        noise += lines if rng.random() < 0.5 else lines.swapaxes(0, 1)
+    shot = rng.random()
+    spread = level * np.sqrt(1 - shot + shot * clean / (clean.mean() + 0.02))
+    noisy = clean + noise * spread / noise.std()
+    return _clipped(clean, noisy, spread) if rng.random() < 0.6 and clean.max() <= 1 else (clean, noisy)
 
 
-def _camera(clean: Picture, rng: np.random.Generator) -> Picture:
-    """Shot noise behind a Bayer filter, then demosaicing, colour, tone, noise reduction and sharpening."""
-    light = np.broadcast_to(clean, (*clean.shape[:2], 3)) ** 2.2
-    balance = np.array([rng.uniform(1.3, 2.4), 1, rng.uniform(1.3, 2.4)])
-    photons = _between(rng, 30, 2500)
+def camera(clean: Picture, rng: Random, photons: float) -> Pair:
+    """Shot noise behind a Bayer filter, then demosaicing, colour, tone, noise reduction, sharpening and JPEG."""
+    light = clean**2.2
+    balance = np.float32([rng.uniform(1.3, 2.4), 1, rng.uniform(1.3, 2.4)])
     spread = np.sqrt(light * balance / photons + (balance * rng.uniform(0.5, 4) / photons) ** 2)
-    noise = _demosaiced(spread * rng.standard_normal(light.shape), rng)
+    noise = _demosaiced(spread * normal(rng, light.shape), rng)
     noise += rng.uniform(0, 0.8) * (noise - noise.mean(axis=2, keepdims=True))
-    toe = _between(rng, 0.002, 0.02)
-    noise *= (light + toe) ** (1 / 2.2 - 1) / 2.2 * (1 - rng.uniform(0, 0.8) * clean**2)
+    noise *= (light + between(rng, 0.002, 0.02)) ** (1 / 2.2 - 1) / 2.2 * (1 - rng.uniform(0, 0.8) * clean**2)
 
-    luma = noise @ np.array([[0.3], [0.59], [0.11]])
-    chroma = noise - luma
+    weights = np.float32([0.3, 0.59, 0.11])
+    luma = noise @ weights
+    chroma = noise - luma[..., None]
+    if rng.random() < 0.8:
+        chroma += rng.uniform(0.7, 1) * (blur(chroma, between(rng, 0.7, 5)) - chroma)
     if rng.random() < 0.75:
-        chroma += rng.uniform(0.6, 1) * (_blur(chroma, _between(rng, 0.7, 4)) - chroma)
-    if rng.random() < 0.7:
-        luma += rng.uniform(0.6, 1) * (_blur(luma, rng.uniform(0.5, 1.6)) - luma)
-    luma += rng.uniform(0, 0.8) * (luma - _blur(luma, 1.2))
-    noisy: Picture = clean + luma + (chroma if clean.shape[2] == 3 else 0)
-    return noisy
+        amount = rng.uniform(0.6, 1)
+        if rng.random() < 0.5:  # the camera spares edges, and the noise on them
+            seen = blur(clean @ weights + luma, 1)
+            amount = amount / (
+                1 + blur(np.abs(seen - blur(seen, 1.5)), 1) ** 2 / (between(rng, 0.5, 2) * luma.std()) ** 2
+            )
+        luma += amount * (blur(luma, rng.uniform(0.5, 1.6)) - luma)
+    luma += rng.uniform(0, 1) * (luma - blur(luma, rng.uniform(1, 2)))
+    noisy = clean + luma[..., None] + chroma
+    return clean, compressed(noisy, rng) if rng.random() < 0.7 else rounded(noisy)
 
 
-def _demosaiced(noise: Picture, rng: np.random.Generator) -> Picture:
-    sites = np.zeros(noise.shape)
+def _demosaiced(noise: Picture, rng: Random) -> Picture:
+    sites = np.zeros(noise.shape, np.float32)
     sites[::2, ::2, 0] = sites[::2, 1::2, 1] = sites[1::2, ::2, 1] = sites[1::2, 1::2, 2] = 1
-    tent = np.outer([1, 2, 1], [1, 2, 1])[..., None]
-    bilinear = convolve(noise * sites, tent) / convolve(sites, tent)
+    tent = np.float32([1, 2, 1])
+    bilinear = cv2.sepFilter2D(noise * sites, -1, tent, tent) / cv2.sepFilter2D(sites, -1, tent, tent)
     # Good demosaicing lends each site's detail to the other two channels.
-    detail = ((noise - bilinear + bilinear - _blur(bilinear, 1.2)) * sites).sum(axis=2, keepdims=True)
-    share = rng.uniform(0.2, 1)
-    demosaiced: Picture = (1 - share) * bilinear + share * (_blur(bilinear, 1.2) + detail)
-    return demosaiced
+    smooth = blur(bilinear, 1.2)
+    detail = ((noise - smooth) * sites).sum(axis=2, keepdims=True)
+    share = rng.random()
+    return (1 - share) * bilinear + share * (smooth + detail)
 
 
-def _compressed(picture: Picture, rng: np.random.Generator) -> Picture:
+def compressed(picture: Picture, rng: Random) -> Picture:
     """Through JPEG. A picture that was cropped afterwards has its blocks off the grid."""
-    shift = int(rng.integers(8)) * int(rng.random() < 0.4)
-    pixels = np.pad(np.rint(picture.clip(0, 1) * 255).astype(np.uint8), ((shift, 0), (shift, 0), (0, 0)), "edge")
-    file = BytesIO()
-    if rng.random() < 0.35:
-        settings = {}  # libjpeg's defaults, which most programs save with
-    else:
-        settings = {"quality": int(100 - 25 * rng.random() ** 2), "subsampling": int(rng.integers(3))}
-    Image.fromarray(pixels.squeeze()).save(file, "JPEG", **settings)
-    return (np.atleast_3d(np.asarray(Image.open(file)))[shift:, shift:] / 255).astype(np.float32)
+    shift = int(rng.integers(8)) if rng.random() < 0.6 else 0
+    pixels = cv2.copyMakeBorder(
+        np.rint(picture.clip(0, 1) * 255).astype(np.uint8), shift, 0, shift, 0, cv2.BORDER_REFLECT
+    )
+    quality = 75 if rng.random() < 0.2 else int(100 - 20 * rng.random() ** 2)  # 75 is what most programs save with
+    sampling = int(rng.choice([0x111111, 0x211111, 0x221111]))
+    settings = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
+    order = slice(None, None, -1 if picture.ndim == 3 else 1)  # OpenCV's colours are blue first
+    decoded = cv2.imdecode(cv2.imencode(".jpg", pixels[..., order], settings)[1], cv2.IMREAD_UNCHANGED)
+    return decoded[..., order][shift:, shift:] / np.float32(255)
 
 
-def _impulsive(clean: Picture, rng: np.random.Generator) -> Picture:
-    share = rng.uniform(0.04, 0.4)
-    if rng.random() < 0.3:
-        noisy = simulate.gaussian(clean, rng, _between(rng, 1, 25) / 255)
-        return np.where(rng.random(clean.shape) < share * 0.7, rng.random(clean.shape), noisy)
-    pepper = 0.5 if rng.random() < 0.7 else rng.random()
-    level = rng.uniform(0, 50) / 255 * (rng.random() < 0.9)
-    return simulate.book(clean, rng, level, share * pepper, share * (1 - pepper))
+def impulsive(clean: Picture, rng: Random) -> tuple[Picture, dict[str, float]]:
+    """A noisy picture that has lost many of its pixels, and the shares of each kind of impulse."""
+    share = rng.uniform(0.045, 0.42)
+    if rng.random() < 0.2:
+        noisy = simulate.gaussian(clean, rng, between(rng, 2, 25) / 255)
+        noisy = np.where(rng.random(clean.shape) < 0.04 + share / 2, rng.random(clean.shape, np.float32), noisy)
+        return rounded(noisy), {"random": 0.04 + share / 2}
+    pepper = share * (0.5 if rng.random() < 0.7 else rng.random())
+    level = rng.uniform(1, 55) / 255
+    return rounded(simulate.book(clean, rng, level, pepper, share - pepper)), {"pepper": pepper, "salt": share - pepper}

@@ -1,123 +1,152 @@
-"""Clean pictures to train the built-in model on: scikit-image's free photographs, and drawn ones."""
+"""Clean scenes to train on: crops of free pictures, and drawn ones with what those lack."""
 
-from collections.abc import Sequence
-from functools import cache
-
+import cv2
 import numpy as np
-from numpy.typing import NDArray
+import specimens
+from fields import SIDE, Random, between, blur, field, step
+from pictures import Picture, Pictures
 from PIL import Image, ImageDraw, ImageFont
-from scipy.ndimage import gaussian_filter
-from skimage import data
-from skimage.restoration import denoise_nl_means
-
-Picture = NDArray[np.float32]  # (SIDE, SIDE, 3), from 0 to 1
-SIDE = 256
-
-# All are free to use; README.md has the credits.
-_COLOUR = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "immunohistochemistry", "retina")
-_GREY = ("brick", "grass", "gravel", "camera", "cell", "clock", "coins", "text")
 
 
-def scene(rng: np.random.Generator, colour: bool, microscope: bool) -> Picture:
-    """A random picture, more likely a specimen if it is for a `microscope`. Unless `colour`, it has one channel."""
-    makers = (_photograph, _leaves, _specimen, _page)
-    picture = makers[rng.choice(4, p=(0.3, 0.05, 0.63, 0.02) if microscope else (0.68, 0.19, 0.06, 0.07))](rng)
-    if not microscope and rng.random() < 0.3:
-        picture = picture * _fabric(rng)
-    if not colour:
-        picture = picture @ rng.dirichlet((2, 4, 1))[:, None]
-    if rng.random() < 0.5:  # darker or paler, sometimes to the point of clipping
-        picture = picture.clip(0, 1) ** rng.uniform(0.7, 1.8) * rng.uniform(0.4, 1.25)
+def everyday(rng: Random, pictures: Pictures, grainless: bool = False) -> Picture:
+    """What a camera or a scanner might see, in colour. For weak noise, ask for a `grainless` one."""
+    kind = rng.choice(5, p=(0.77, 0.07, 0.10, 0.03, 0.03))
+    if kind == 0:
+        picture = photograph(rng, pictures, grainless)
+    elif kind == 1:
+        picture = _leaves(rng)
+    elif kind == 2:
+        picture = patterned(rng, photograph(rng, pictures, grainless))
+    else:
+        picture = page(rng) if kind == 3 else _crop(rng, pictures.screens[rng.integers(len(pictures.screens))])
+    if rng.random() < 0.35:  # darker or paler, sometimes to the point of clipping
+        picture = picture.clip(0, 1) ** rng.uniform(0.6, 1.6) * rng.uniform(0.5, 1.2) + rng.uniform(0, 0.1)
     return np.ascontiguousarray(picture.clip(0, 1), np.float32)
 
 
-def _fabric(rng: np.random.Generator) -> Picture:
-    """A fine texture, which looks like noise but covers only part of the picture, and unevenly."""
-    where = (_field(rng, 25) + rng.uniform(-0.3, 1.3)).clip(0, 1.5)
-    texture: Picture = 1 + rng.uniform(0.02, 0.14) * where * _field(rng, rng.uniform(0.6, 2))
-    return texture
-
-
-@cache
-def _original(name: str, polished: bool) -> list[Image.Image]:
-    """A photograph's three channels. Polishing takes out its own grain, which would pass for detail."""
-    pixels = np.asarray(Image.fromarray(getattr(data, name)()).convert("RGB"), np.float32)
-    if polished:
-        pixels = gaussian_filter(denoise_nl_means(pixels, 5, 5, h=3.5, channel_axis=2), (0.5, 0.5, 0))
-    return [Image.fromarray(channel) for channel in pixels.transpose(2, 0, 1)]
-
-
-def _floats(channels: Sequence[Image.Image], box: tuple[float, float, float, float] | None = None) -> Picture:
-    bands = (band.convert("F").resize((SIDE, SIDE), Image.Resampling.LANCZOS, box) for band in channels)
-    return np.stack([np.asarray(band) for band in bands], axis=2) / np.float32(255)
-
-
-def _photograph(rng: np.random.Generator) -> Picture:
-    """Shrinking a photograph removes its own noise; enlarging gives the softness of a full-size one."""
-    names = _COLOUR[:4] * 3 + _COLOUR[4:] + _GREY + ("camera",)
-    name = names[rng.integers(len(names))]
-    side = SIDE * np.exp(rng.uniform(-1.3, 1))
-    channels = _original(name, side < SIDE)
-    side = min(*channels[0].size, side)
-    left, top = (rng.uniform(0, size - side) for size in channels[0].size)
-    picture = np.rot90(_floats(channels, (left, top, left + side, top + side)), rng.integers(4))
-    if name in _GREY:
-        picture = picture * rng.uniform(0.6, 1.1, 3)
-    return picture[..., rng.permutation(3)] if rng.random() < 0.4 else picture
-
-
-def _field(rng: np.random.Generator, width: float) -> Picture:
-    """Smooth random values of unit spread."""
-    field: Picture = gaussian_filter(rng.standard_normal((SIDE, SIDE)), width, mode="wrap")[..., None]
-    return field / field.std()
-
-
-def _leaves(rng: np.random.Generator) -> Picture:
-    """Overlapping shapes of all sizes, which have the edges and the statistics of photographs."""
-    image = Image.new("RGB", (2 * SIDE, 2 * SIDE), "grey")
-    draw, tint, contrast = ImageDraw.Draw(image), rng.uniform(60, 180, 3), rng.uniform(15, 70)
-    for radius in np.sort(rng.uniform(0.002, 1, rng.integers(10, 400)) ** -0.7 * 5)[::-1]:
-        x, y = rng.uniform(0, 2 * SIDE, 2)
-        fill = tuple((tint + contrast * (rng.normal() + 0.4 * rng.normal(size=3))).clip(0, 255).astype(int))
-        if rng.random() < 0.4:
-            draw.circle((x, y), radius, fill)
-        else:
-            dx, dy = rng.normal(size=2) * radius * 4
-            draw.line((x - dx, y - dy, x + dx, y + dy), fill, int(1 + radius * rng.random() ** 2))
-    shaded = _floats(image.split()) * (1 + 0.12 * _field(rng, 20) + rng.uniform(0, 0.02) * _field(rng, 1.5))
-    blurred: Picture = gaussian_filter(shaded, (*[rng.uniform(0, 1.2)] * 2, 0))
-    return blurred
-
-
-def _specimen(rng: np.random.Generator) -> Picture:
-    """Fluorescence, or a night sky: cells, filaments and points on a dark ground."""
-    cells = 1 / (1 + np.exp(-(_field(rng, rng.uniform(6, 25)) - rng.uniform(-0.5, 1.5)) * rng.uniform(3, 20)))
-    body = cells * np.exp(rng.uniform(0.05, 0.5) * _field(rng, rng.uniform(1, 4)))
-    filaments = np.exp(-((_field(rng, rng.uniform(3, 12)) * rng.uniform(5, 20)) ** 2)) * cells
-    points = (rng.random((SIDE, SIDE, 1)) < 10 ** rng.uniform(-3.5, -2)) * rng.lognormal(2, 0.8, (SIDE, SIDE, 1))
-    haze = np.exp(0.5 * _field(rng, rng.uniform(8, 30))) * 0.3
-    layers = np.concatenate([body, filaments, points, haze], axis=2) * rng.random(4) ** 2 * 0.6
-    picture = layers @ rng.uniform(0.3, 1, (4, 3)) + rng.uniform(0, 0.1)
-    blurred: Picture = gaussian_filter(picture, (*[rng.uniform(0.7, 2.2)] * 2, 0))
-    return blurred
-
-
-def _page(rng: np.random.Generator) -> Picture:
-    """Text and rules, smooth or made of whole pixels."""
-    paper, ink = (255, 0) if rng.random() < 0.5 else (int(rng.uniform(180, 250)), int(rng.uniform(0, 70)))
-    if rng.random() < 0.2:
-        paper, ink = ink, paper
-    image = Image.new("RGB", (SIDE, SIDE), (paper,) * 3)
-    draw, size = ImageDraw.Draw(image), int(rng.integers(9, 28))
-    draw.fontmode = "1" if rng.random() < 0.3 else "L"
-    letters = list("abcdefghijklmnopqrstuvwxyzAEHT0123.,       ")
-    for top in range(int(rng.integers(30)), SIDE, int(size * rng.uniform(1.1, 2.2))):
-        draw.text(
-            (rng.integers(20), top),
-            "".join(rng.choice(letters, 70)),
-            (ink,) * 3,
-            ImageFont.load_default(size),
+def scientific(rng: Random, pictures: Pictures) -> Picture:
+    """What a microscope or a telescope might see, in grey, with its brighter parts near 1."""
+    kind = rng.choice(4, p=(0.56, 0.07, 0.14, 0.23))
+    if kind < 2:
+        return (specimens.stars if kind else specimens.specimen)(rng).astype(np.float32)
+    if kind == 2:
+        tiles = [pictures.micrographs[k][:128, :128] for k in rng.integers(len(pictures.micrographs), size=4)]
+        tiles = [
+            cv2.resize(grey(rng, tile.astype(np.float32)), (128, 128), interpolation=cv2.INTER_CUBIC) for tile in tiles
+        ]
+        picture = blur(np.block([tiles[:2], tiles[2:]]), rng.uniform(0.5, 1))
+    else:
+        picture = grey(rng, everyday(rng, pictures, grainless=True))
+        picture = blur(
+            (1 - picture if rng.random() < 0.3 else picture).clip(0) ** rng.uniform(1, 3), rng.uniform(0.3, 1.6)
         )
+    return picture.clip(0) / (picture.max() + 1e-6) + np.float32(0.002)
+
+
+def grey(rng: Random, picture: Picture) -> Picture:
+    return picture @ rng.dirichlet((3, 6, 1)).astype(np.float32)
+
+
+def photograph(rng: Random, pictures: Pictures, grainless: bool) -> Picture:
+    """The more detailed of two crops, since so much of a photograph is sky or out of focus."""
+    crops = []
+    for _ in range(1 if rng.random() < 0.3 else 2):
+        sizes = pictures.photographs[rng.integers(len(pictures.photographs))]
+        crops.append(_crop(rng, sizes[rng.integers(min(2 * grainless, len(sizes) - 1), len(sizes))]))
+    picture = max(crops, key=lambda crop: np.sqrt(np.abs(crop[4::4, ::4, 1] - crop[:-4:4, ::4, 1])).mean())
+    if rng.random() < 0.15:
+        turn = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), rng.uniform(0, 90), rng.uniform(1, 1.5))
+        picture = cv2.warpAffine(picture, turn, (SIDE, SIDE), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    elif rng.random() < 0.25:
+        picture = blur(picture, rng.uniform(0.4, 0.9))
+    return picture[..., rng.permutation(3)] if rng.random() < 0.3 else picture
+
+
+def _crop(rng: Random, picture: np.ndarray, side: int = SIDE) -> Picture:
+    top, left = (rng.integers(size - side + 1) for size in picture.shape[:2])
+    return np.rot90(picture[top : top + side, left : left + side], rng.integers(4)).astype(np.float32, order="C")
+
+
+def collage(rng: Random, pictures: Pictures, grainless: bool) -> Picture:
+    """Parts from all over one photograph, as the noise estimator samples it; or only its most detailed parts."""
+    sizes = pictures.photographs[rng.integers(len(pictures.photographs))]
+    picture = sizes[rng.integers(min(2 * grainless, len(sizes) - 1), len(sizes))]
+    parts = [_crop(rng, picture, SIDE // 4) for _ in range(16 if rng.random() < 0.65 else 64)]
+    parts.sort(key=lambda part: -np.median(np.abs(part[1::4, ::2, 1] - part[::4, ::2, 1])))
+    return np.vstack([np.hstack(parts[k:16:4]) for k in range(4)])
+
+
+def artificial(rng: Random, pictures: Pictures) -> Picture:
+    """Fine detail that fills the frame and is no noise: fringes, a halftone, a dither, a code or a sensor's mosaic."""
+    kind, tones = rng.integers(9), grey(rng, photograph(rng, pictures, True))
+    if kind < 3:
+        picture = rng.uniform(0.3, 0.7) + between(rng, 0.02, 0.3) * waves(rng)
+    elif kind == 3:
+        picture = blur(2 * tones - 1 > waves(rng), rng.uniform(0.3, 1))
+    elif kind == 4:
+        dither = Image.fromarray((255 * tones.clip(0, 1)).astype(np.uint8)).convert("1")
+        picture = blur(np.asarray(dither), rng.uniform(-0.3, 0.7))
+    elif kind == 5:
+        modules = cv2.resize(
+            np.float32(rng.random([int(SIDE / rng.uniform(2.5, 9))] * 2) > 0.5), (SIDE, SIDE), interpolation=0
+        )
+        picture = blur(modules, rng.uniform(0, 1))
+    else:
+        picture = tones * np.tile([[rng.uniform(0.3, 0.9), 1], [1, rng.uniform(0.3, 0.9)]], (SIDE // 2, SIDE // 2))
+    black = rng.uniform(0, 0.2) if rng.random() < 0.7 else 0
+    return (black + (1 - 2 * black) * picture[..., None] * rng.uniform(0.8, 1, 3)).clip(0, 1).astype(np.float32)
+
+
+def waves(rng: Random) -> Picture:
+    """Fringes, a weave or a lattice, from -1 to 1: straight, or bent as on cloth."""
+    rows, columns = np.indices((SIDE, SIDE), np.float32)
+    if rng.random() < 0.75:
+        rows, columns = (axis + between(rng, 1, 14) * field(rng, rng.uniform(20, 60)) for axis in (rows, columns))
+    period, count = between(rng, 2.6, 16), rng.choice((1, 1, 1, 2, 2, 3))
+    first = rng.uniform(0, np.pi) if rng.random() < 0.8 else rng.integers(4) * np.pi / 4
+    phases = [
+        np.float32(np.cos(a)) * rows + np.float32(np.sin(a)) * columns for a in first + np.arange(count) * np.pi / count
+    ]
+    total = sum(np.sin(np.float32(2 * np.pi / period) * phase + rng.uniform(0, 7)) for phase in phases) / count
+    return blur(np.tanh(3 * (total - rng.uniform(0, 0.7))), 0.5) if period > 5 and rng.random() < 0.5 else total
+
+
+def patterned(rng: Random, picture: Picture) -> Picture:
+    """Regular patterns over parts of a picture, or all of it."""
+    for _ in range(rng.integers(1, 4)):
+        where = step(field(rng, rng.uniform(20, 60)) + rng.uniform(-0.5, 1.5), between(rng, 2, 60))[..., None]
+        ground = blur(picture, rng.uniform(0.3, 5)) * rng.uniform(0.3, 1) + rng.uniform(0, 0.3)
+        picture = picture + where * (ground * (1 + between(rng, 0.06, 0.7) * waves(rng)[..., None]) - picture)
+    return picture
+
+
+def _leaves(rng: Random) -> Picture:
+    """Overlapping shapes of all sizes, which have the edges and the statistics of photographs."""
+    canvas = np.full((2 * SIDE, 2 * SIDE, 3), 128, np.uint8)
+    tint, contrast = rng.uniform(60, 180, 3), rng.uniform(15, 70)
+    for radius in np.sort(rng.uniform(0.002, 1, rng.integers(10, 300)) ** -0.7 * 5)[::-1]:
+        centre, turn = rng.uniform(0, 2 * SIDE, 2), rng.uniform(0, 180)
+        fill = (tint + contrast * (rng.normal() + 0.4 * rng.normal(size=3))).clip(0, 255).tolist()
+        if rng.random() < 0.4:
+            cv2.ellipse(canvas, (centre, radius * rng.uniform(1, 3, 2), turn), fill, -1, cv2.LINE_AA)
+        else:
+            corners = cv2.boxPoints((centre, (radius * rng.uniform(2, 12), 1 + radius * rng.random() ** 2), turn))
+            cv2.fillConvexPoly(canvas, np.rint(16 * corners).astype(np.int32), fill, cv2.LINE_AA, 4)
+    picture = cv2.resize(canvas.astype(np.float32) / 255, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    return blur(picture * (1 + 0.12 * field(rng, 20)[..., None]), rng.uniform(0, 1))
+
+
+def page(rng: Random) -> Picture:
+    """Text and rules, smooth or made of whole pixels."""
+    paper, ink = (255, 0) if rng.random() < 0.4 else (int(rng.uniform(180, 250)), int(rng.uniform(0, 70)))
+    if rng.random() < 0.3:
+        paper, ink = ink, paper
+    image = Image.new("L", (SIDE, SIDE), paper)
+    draw, size = ImageDraw.Draw(image), int(between(rng, 9, 40))
+    draw.fontmode = "1" if rng.random() < 0.25 else "L"
+    letters, font = list("abcdefghijklmnopqrstuvwxyzAEHT0123.,:      "), ImageFont.load_default(size)
+    for top in range(int(rng.integers(30)), SIDE, int(size * rng.uniform(1.1, 2.2))):
+        draw.text((rng.integers(20), top), "".join(rng.choice(letters, 600 // size)), ink, font)
     for _ in range(rng.integers(8)):
-        draw.line(rng.integers(0, SIDE, 4).tolist(), (ink,) * 3, int(rng.integers(1, 3)))
-    return _floats(image.split())
+        draw.line(rng.integers(0, SIDE, 4).tolist(), ink, int(rng.integers(1, 3)))
+    return blur(np.dstack([np.asarray(image, np.float32) / 255] * 3), rng.uniform(-0.5, 1))

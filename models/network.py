@@ -1,0 +1,143 @@
+"""The pilot in PyTorch. denoise/pilot/network.py is the same network in ONNX Runtime."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from denoise.pilot import inputs
+from denoise.pilot.network import OUTPUTS, RECTIFIED, SIGNED, Format
+
+# Processors without VNNI add pairs of products in 16 bits, which larger weights could overflow.
+LARGEST_WEIGHT = 63
+HIDDEN = 32  # units that read the conditions
+
+
+@dataclass(frozen=True)
+class Size:
+    """Channels at each level, and residual blocks on the way down, in the middle and on the way up."""
+
+    widths: tuple[int, int, int]
+    down: tuple[int, int]
+    middle: int
+    up: tuple[int, int]
+    inputs: int = inputs.CHANNELS
+
+
+SIZES = {"small": Size((32, 64, 96), (0, 1), 2, (1, 1)), "large": Size((48, 96, 128), (1, 1), 2, (1, 2))}
+SIZES["stack"] = replace(SIZES["small"], inputs=inputs.PRESENT.stop)
+
+
+def limited(values: Tensor, kind: Format, rounded: bool) -> Tensor:
+    """Values as a byte holds them. Gradients pass through the rounding as if it were not there."""
+    step, zero = float(kind[0]), int(kind[1])
+    values = functional.hardtanh(values, -zero * step, (255 - zero) * step)
+    if rounded:
+        values.data.mul_(1 / step).round_().mul_(step)
+    return values
+
+
+class Layer(nn.Conv2d):
+    """A convolution. Its size decides its stride and padding."""
+
+    def __init__(self, before: int, after: int, size: int, result: Format = SIGNED, gain: float = 1) -> None:
+        super().__init__(before, after, size, stride=2 if size == 2 else 1, padding=int(size == 3))
+        self.result = result
+        self.gains = nn.Parameter(torch.zeros(after, HIDDEN)) if result is RECTIFIED else None
+        nn.init.normal_(self.weight, std=gain / (before * size**2) ** 0.5)
+        nn.init.zeros_(self.bias)
+
+    def bytes(self) -> tuple[Tensor, Tensor]:
+        """The weights as whole numbers, and each output's scale."""
+        scale = (self.weight.detach().abs().amax(dim=(1, 2, 3), keepdim=True) / LARGEST_WEIGHT).clamp(min=1e-6)
+        return (self.weight.detach() / scale).round(), scale
+
+    def forward(self, values: Tensor, told: Tensor, rounded: bool) -> Tensor:
+        weight = self.weight
+        if rounded:
+            weight = weight + (torch.mul(*self.bytes()) - weight).detach()
+        values = self._conv_forward(values, weight.to(values.dtype), self.bias.to(values.dtype))
+        if self.gains is not None:
+            values = values * (1 + torch.tanh(told @ self.gains.T)).to(values.dtype)[..., None, None]
+        return limited(values, self.result, rounded) if rounded or self.result is RECTIFIED else values
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = Layer(width, width, 3, RECTIFIED, 1.4), Layer(width, width, 3, gain=0.1)
+
+    def forward(self, values: Tensor, told: Tensor, rounded: bool) -> Tensor:
+        return limited(values + self.second(self.first(values, told, rounded), told, rounded), SIGNED, rounded)
+
+
+class Pilot(nn.Module):
+    """From encoded inputs, as the values that their bytes stand for, to the outputs likewise."""
+
+    def __init__(self, size: Size) -> None:
+        super().__init__()
+        widths = size.widths
+        self.conditions = nn.Linear(inputs.CONDITIONS, HIDDEN)
+        self.entry = Layer(size.inputs, widths[0], 3, RECTIFIED, 1.4)
+        for level, (width, deeper) in enumerate(pairwise(widths)):
+            self.add_module(f"down{level}", nn.ModuleList(Block(width) for _ in range(size.down[level])))
+            self.add_module(f"shrink{level}", Layer(width, deeper, 2))
+            self.add_module(f"enlarge{level}", Layer(deeper, 4 * width, 1, gain=0.4))
+            self.add_module(f"up{level}", nn.ModuleList(Block(width) for _ in range(size.up[level])))
+        self.middle = nn.ModuleList(Block(widths[2]) for _ in range(size.middle))
+        self.exit = Layer(widths[0], 5, 3, gain=0.1)
+
+    def forward(self, values: Tensor, conditions: Tensor, rounded: bool = True) -> Tensor:
+        told = functional.relu(self.conditions(conditions))
+
+        def through(group: str, values: Tensor) -> Tensor:
+            for block in self.get_submodule(group).children():
+                values = block(values, told, rounded)
+            return values
+
+        values, skips = self.entry(values, told, rounded), []
+        for level in (0, 1):
+            skips.append(through(f"down{level}", values))
+            values = self.get_submodule(f"shrink{level}")(skips[-1], told, rounded)
+        values = through("middle", values)
+        for level in (1, 0):
+            enlarged = _to_blocks(self.get_submodule(f"enlarge{level}")(values, told, rounded))
+            values = through(f"up{level}", limited(enlarged + skips.pop(), SIGNED, rounded))
+        return self.exit(values, told, rounded)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What `denoise.pilot.network.Network` is made from."""
+        arrays = {"conditions.weight": self.conditions.weight, "conditions.bias": self.conditions.bias}
+        for name, layer in self.named_modules():
+            if isinstance(layer, Layer):
+                weight, scale = layer.bytes()
+                parts = {"weight": weight.to(torch.int8), "scale": scale.flatten(), "bias": layer.bias}
+                rows = torch.arange(OUTPUTS).clamp(max=4) if layer is self.exit else slice(None)
+                arrays |= {f"{name}.{part}": values[rows] for part, values in parts.items()}
+                arrays |= {} if layer.gains is None else {f"{name}.gains": layer.gains}
+        return {name: values.detach().contiguous().numpy() for name, values in arrays.items()}
+
+    @torch.no_grad()
+    def grow_from(self, smaller: "Pilot") -> None:
+        """Start as the same function as a smaller pilot: its channels come first, and new ones are not yet read."""
+        self.conditions.load_state_dict(smaller.conditions.state_dict())
+        known = dict(smaller.named_modules())
+        for name, layer in self.named_modules():
+            if isinstance(layer, Layer) and name in known:
+                parts = 4 if name.startswith("enlarge") else 1
+                for part in ("weight", "bias", "gains"):
+                    if (source := getattr(known[name], part)) is not None:
+                        source, target = (values.unflatten(0, (parts, -1)) for values in (source, getattr(layer, part)))
+                        target[:, : source.shape[1]] = 0
+                        target[tuple(map(slice, source.shape))] = source
+            elif name.endswith("second"):
+                layer.weight.zero_()
+
+
+def _to_blocks(values: Tensor) -> Tensor:
+    count, channels, height, width = values.shape
+    blocks = values.permute(0, 2, 3, 1).reshape(count, height, width, 2, channels // 2).transpose(2, 3)
+    return blocks.reshape(count, 2 * height, 2 * width, channels // 4).permute(0, 3, 1, 2)
