@@ -15,14 +15,16 @@ from pathlib import Path
 from types import ModuleType
 
 from denoise.atomic import check_writable, replacing
-from denoise.errors import DenoiseError
-from denoise.io.names import input_format, is_zarr, output_format
-from denoise.io.picture import MAX_PIXELS, Contents, Target
+from denoise.errors import DenoiseError, UsageError
+from denoise.io.checks import MAX_PIXELS
+from denoise.io.contract import Contents, Target
+from denoise.io.names import Format, input_format, is_zarr, output_format
 from denoise.series import Series
 
 __all__ = ["MAX_PIXELS", "ImageFile", "is_zarr", "open_image", "write_float_tiff"]
 
-_MODULES = {"TIFF": "tiff", "NumPy": "npy", "Zarr": "zarrstore"}
+# Their headers and stores have no counterpart in other formats.
+_ONLY_FROM_THEMSELVES = ("FITS", "MRC", "Zarr")
 
 
 class ImageFile:
@@ -43,25 +45,31 @@ class ImageFile:
         """
         if [_size(result) for result in results] != [_size(series) for series in self.series]:
             raise ValueError("the results must have the shapes of the file's series")
-        written = output_format(destination)
-        rewrite = self._contents.rewrite if input_format(self.path) == written else None
-        if not rewrite and "Zarr" in (input_format(self.path), written):
-            raise DenoiseError(f"{self.path}: cannot become {destination}: Zarr is only written from and to Zarr")
+        if quality is not None and not 1 <= quality <= 100:
+            raise UsageError(f"quality must be between 1 and 100, not {quality}")
+        read, written = input_format(self.path), output_format(destination)
+        if read != written and read.name == "Zarr":
+            raise DenoiseError(f"{destination}: the Zarr store {self.path} can only be written as .zarr")
+        if read != written and written.name in _ONLY_FROM_THEMSELVES:
+            raise DenoiseError(f"{destination}: {written.name} is only written from {written.name}; write a .tif")
         check_writable(destination, overwrite=True, inputs=[self.path])
+        rewrite = self._contents.rewrite if read == written and not self._contents.converts(destination) else None
         with replacing(destination) as temporary:
-            target = Target(temporary, destination, quality, provenance)
-            notes = (rewrite or self._convert)(target, list(results))
-        return list(dict.fromkeys(notes))
+            # Every format can hold printable ASCII, and none mistakes it for the end of a field.
+            line = provenance and provenance.encode("unicode_escape").decode()
+            notes = (rewrite or self._convert)(Target(temporary, destination, quality, line), list(results))
+        return list(dict.fromkeys([note for picture in self._contents.pictures for note in picture.notes] + notes))
 
     def _convert(self, target: Target, results: list[Series]) -> list[str]:
-        written = output_format(target.destination)
-        if len(results) > 1:
+        written, contents = output_format(target.destination), self._contents
+        if len(results) > 1 and written.name != "TIFF":
             raise DenoiseError(f"{target.destination}: only a TIFF can hold the {len(results)} series of {self.path}")
-        picture = self._contents.pictures[0].with_planes(results[0])
-        lost = _module(written).write_file(target, [picture])
-        if picture.format != written:
-            lost += picture.metadata.native_names
-        return picture.notes + ([f"not kept in {written}: {', '.join(dict.fromkeys(lost))}"] if lost else [])
+        pairs = zip(contents.pictures, results, strict=True)
+        pictures = [contents.develop(picture.with_planes(result), written.name) for picture, result in pairs]
+        lost = _module(written).write_file(target, pictures)
+        if contents.rewrite or pictures[0].format != written.name:
+            lost += [name for picture in pictures for name in picture.metadata.native_names]
+        return [f"not kept in {written.name}: {', '.join(dict.fromkeys(lost))}"] if lost else []
 
 
 @contextmanager
@@ -73,14 +81,14 @@ def open_image(path: Path, axes: str | None = None) -> Iterator[ImageFile]:
 
 def write_float_tiff(destination: Path, series: Series) -> None:
     """Write a series as a float32 TIFF with its axes, a plane at a time."""
-    from denoise.io.tiffwrite import write_series
+    from denoise.io.tiff.write import write_series
 
     with replacing(destination) as temporary:
         write_series(Target(temporary, destination), series)
 
 
-def _module(format: str) -> ModuleType:
-    return import_module(f"denoise.io.{_MODULES.get(format, 'photos')}")
+def _module(format: Format) -> ModuleType:
+    return import_module(f"denoise.io.{format.module}")
 
 
 def _size(series: Series) -> tuple[object, ...]:

@@ -1,20 +1,23 @@
 """Which file is written for which input, all settled before any work starts."""
 
 import os
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from denoise.atomic import check_writable
+from denoise.atomic import check_writable, identity
 from denoise.errors import DenoiseError, UsageError
 from denoise.io.names import (
+    input_format,
     is_zarr,
     names_an_image,
     no_images,
     output_format,
+    output_name,
     refusal,
     split_name,
-    tagged,
     walk_files,
 )
 
@@ -41,15 +44,15 @@ def plan_outputs(
     """Name every output, and raise if one is an input, is shared, exists or cannot be written.
 
     A file that is named outright becomes a job even if it is missing or of no supported format, so that
-    it fails in its turn while the rest of the batch goes on.
+    it fails in its turn while the rest of the batch goes on. One file of an OME-TIFF set brings the others.
     """
     if overwrite and skip_existing:
         raise UsageError("--overwrite and --skip-existing contradict each other")
     plan = Plan()
-    jobs = _distinct(list(_name_outputs(inputs, output, tag, plan.skipped)))
+    jobs = _distinct(_name_outputs(inputs, output, tag, plan.skipped))
     if not jobs and inputs:
         raise no_images(inputs[0], [path for path, _ in plan.skipped])
-    sources = {_identity(source): source for source, _ in jobs if os.path.exists(source)}  # noqa: PTH110
+    sources = {identity(source): source for source, _ in jobs if os.path.exists(source)}  # noqa: PTH110
     stores = {source.resolve() for source in sources.values() if is_zarr(source)}
     # A shell pattern such as *.png also matches what an interrupted run wrote.
     resumed = {target for _, target in jobs} if skip_existing and output is None else set()
@@ -57,7 +60,7 @@ def plan_outputs(
         if source in resumed:
             continue
         exists = os.path.exists(target)  # noqa: PTH110 (Path.exists raises where access is denied)
-        same = sources.get(_identity(target)) if exists and target not in resumed else None
+        same = sources.get(identity(target)) if exists and target not in resumed else None
         if skip_existing and exists and same is None:
             plan.existing.append(target)
             continue
@@ -67,22 +70,28 @@ def plan_outputs(
     return plan
 
 
-def _name_outputs(
-    inputs: Sequence[Path], output: Path | None, tag: str, skipped: list[tuple[Path, str]]
-) -> Iterator[Job]:
+def _name_outputs(inputs: Sequence[Path], output: Path | None, tag: str, skipped: list[tuple[Path, str]]) -> list[Job]:
+    if output and len(inputs) == 1 and names_an_image(output) and not _is_folder(inputs[0]):
+        output_format(output)
+        return [(inputs[0], output)]
+    places: dict[Job, None] = {}  # each source, and where it would lie among the outputs
     for path in inputs:
-        if path.is_dir() and not is_zarr(path):
-            yield from _folder_jobs(path, output, tag, skipped)
-        elif output is None:
-            yield path, tagged(path, tag)
-        elif len(inputs) == 1 and names_an_image(output):
-            output_format(output)
-            yield path, output
-        else:
-            yield path, output / path.name
+        if _is_folder(path):
+            found = _folder_images(path, output, tag, skipped)
+            places |= {(file, output / file.relative_to(path) if output else file): None for file in found}
+        elif (path, output / path.name if output else path) not in places:
+            places |= {(file, output / file.name if output else file): None for file in _with_its_set(path)}
+    tag = "" if output else tag
+    # A raw file and its export would have one output, so the raw file's keeps its extension.
+    taken = Counter(output_name(place, tag) for _, place in places)
+    return [(source, output_name(place, tag, taken[output_name(place, tag)] > 1)) for source, place in places]
 
 
-def _folder_jobs(folder: Path, output: Path | None, tag: str, skipped: list[tuple[Path, str]]) -> Iterator[Job]:
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not is_zarr(path)
+
+
+def _folder_images(folder: Path, output: Path | None, tag: str, skipped: list[tuple[Path, str]]) -> Iterator[Path]:
     inside = output.resolve() if output and folder.resolve() in output.resolve().parents else None
     for path in walk_files(folder):
         if inside and inside in path.resolve().parents:
@@ -92,7 +101,15 @@ def _folder_jobs(folder: Path, output: Path | None, tag: str, skipped: list[tupl
         elif split_name(path)[0].endswith(f".{tag}"):
             skipped.append((path, "an earlier run's output"))
         else:
-            yield path, output / path.relative_to(folder) if output else tagged(path, tag)
+            yield path
+
+
+def _with_its_set(path: Path) -> list[Path]:
+    if refusal(path) or input_format(path).name != "TIFF":
+        return [path]
+    from denoise.io.omeset import files_of_set
+
+    return files_of_set(path)
 
 
 def _distinct(jobs: list[Job]) -> list[Job]:
@@ -102,9 +119,9 @@ def _distinct(jobs: list[Job]) -> list[Job]:
     for source, target in jobs:
         real = target.parent.resolve() / target.name
         other = by_target.setdefault(real, (source, target))[0]
-        # Names that differ only in case are one file on macOS and Windows, unless they share a folder now.
-        alike = by_spelling.setdefault(str(real).casefold(), source)
-        if alike.parent.resolve() != source.parent.resolve():
+        # Names that differ only in case are one file on macOS, on Windows and on memory cards.
+        alike = by_spelling.setdefault(unicodedata.normalize("NFC", str(real)).casefold(), source)
+        if alike != source and _ignores_case(real):
             other = alike
         if other.resolve() != source.resolve():
             raise DenoiseError(
@@ -114,6 +131,16 @@ def _distinct(jobs: list[Job]) -> list[Job]:
     return list(by_target.values())
 
 
+def _ignores_case(target: Path) -> bool:
+    """Whether the disk that `target` will be on takes A and a for one name. Only trying it can tell."""
+    from tempfile import NamedTemporaryFile
+
+    check_writable(target, overwrite=True)
+    folder = next(parent for parent in target.parents if parent.exists())
+    with NamedTemporaryFile(prefix=".case", dir=folder) as probe:
+        return (folder / Path(probe.name).name.upper()).exists()
+
+
 def _check_nesting(source: Path, target: Path, stores: set[Path]) -> None:
     """A Zarr store is a folder, so an output can harm an input without having its name."""
     real = target.resolve()
@@ -121,8 +148,3 @@ def _check_nesting(source: Path, target: Path, stores: set[Path]) -> None:
         raise DenoiseError(f"{target}: is inside a Zarr store that is an input")
     if is_zarr(target) and real in source.resolve().parents:
         raise DenoiseError(f"{target}: holds the input {source}, and inputs are never replaced")
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino

@@ -1,64 +1,117 @@
 """JPEG, including the multi-picture files of cameras and phones."""
 
+import re
+import struct
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
+from denoise.io import exif, xmp
+from denoise.io.contract import Target
+from denoise.io.metadata import Metadata, positive_pair
+from denoise.io.photos import DEFAULT_QUALITY, open_file, photo_pixels
 from denoise.io.picture import Picture
-from denoise.io.pillow import EXIF_PREFIX, pillow_picture
+from denoise.io.pillow import encode, pillow_picture
+
+__all__ = ["describe", "open_file", "write_file"]
 
 _SEGMENT_BYTES = 65_533
 _XMP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0"
-# Segments that the encoder writes itself, or that describe data which follows the picture.
-_NOT_COPIED = (
-    b"JFIF",
-    b"JFXX",
-    b"Adobe",
-    b"ICC_PROFILE",
-    EXIF_PREFIX,
-    _XMP_PREFIX,
-    b"MPF\0",
-    b"urn:iso:std:iso:ts:21496",
-)
+_APP0, _APP1, _COMMENT, _END = b"\xff\xe0", b"\xff\xe1", b"\xff\xfe", b"\xff\xd9"
+# Segments that are written afresh, or that describe data which follows the picture.
+_NOT_COPIED = (b"JFIF", b"JFXX", b"Adobe", b"ICC_PROFILE", exif.EXIF_PREFIX, _XMP_PREFIX, b"MPF\0", b"urn:iso:std:iso")
+# In compressed data, 0xFF is only followed by zero or a restart code.
+_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+_DENSITY = slice(13, 18)  # in a file that starts with JFIF: the unit, then pixels across and down
+_LARGEST_DENSITY = 65_535
 
 
-def jpeg_picture(path: Path, image: Any) -> Picture:
-    """Describe the first frame, which is the picture: others are previews, depth or gain maps."""
-    picture = pillow_picture(path, image, "JPEG")
-    for name, data in image.applist:
-        if data.startswith(b"MPF\0"):
-            picture.notes.append("not kept: the extra images in the JPEG (an HDR gain map, depth map or preview)")
-        if name == "COM" or not data.startswith(_NOT_COPIED):
-            marker = 0xFE if name == "COM" else 0xE0 + int(name.removeprefix("APP"))
-            picture.metadata.native.append((bytes([0xFF, marker]), data))
-            picture.metadata.native_names.append({"COM": "comment", "APP13": "IPTC"}.get(name, f"JPEG {name}"))
-    if b"MotionPhoto" in picture.metadata.xmp or b"MicroVideo" in picture.metadata.xmp:
-        picture.notes.append("not kept: the motion photo's video")
+def describe(path: Path) -> Picture:
+    """The first frame, which is the picture: others are previews, depth or gain maps."""
+    with JpegImageFile(path) as image:
+        picture = pillow_picture(path, image, "JPEG")
+        _read_resolution(picture.metadata, image.info)
+        _sort_segments(picture, image.applist)
+    if any(data.startswith(b"MPF\0") for _, data in image.applist):
+        picture.notes.append("not kept: the extra images in the JPEG (an HDR gain map, depth map or preview)")
+    elif _trailer(path.read_bytes()).strip(b"\0\xff\r\n "):
+        picture.notes.append("not kept: the data after the picture (a motion photo's video, or the maker's own)")
+    xmp.drop_attachments(picture)
     return picture
 
 
-def write_jpeg(path: Path, pixels: NDArray[Any], picture: Picture) -> list[str]:
-    """Write at quality 95 without chroma subsampling, and return the names of the metadata that is lost."""
+def _read_resolution(metadata: Metadata, info: dict[Any, Any]) -> None:
+    """Pillow's own figure is 72 dpi where a file gives none."""
+    (x, y), unit = info.get("jfif_density", (1, 1)), info.get("jfif_unit")
+    if unit in (1, 2):
+        per_inch = 1 if unit == 1 else 2.54
+        metadata.dpi = positive_pair(x * per_inch, y * per_inch)
+    elif x != y and min(x, y) > 0:
+        metadata.aspect = x, y
+    else:
+        metadata.dpi = exif.resolution(metadata.exif)
+
+
+def _sort_segments(picture: Picture, segments: list[tuple[str, bytes]]) -> None:
     metadata = picture.metadata
+    # A manifest is signed over the old pixels. It continues in segments that have only its number.
+    signed = {data[:4] for name, data in segments if name == "APP11" and b"c2pa" in data[:64]}
+    if signed:
+        picture.notes.append("not kept, as the pixels have changed: content credentials (C2PA)")
+    for name, data in segments:
+        if name == "COM":
+            metadata.native.append((_COMMENT, data))
+            metadata.native_names.append("comment")
+        elif not data.startswith(_NOT_COPIED) and not (name == "APP11" and data[:4] in signed):
+            metadata.native.append((bytes([0xFF, 0xE0 + int(name.removeprefix("APP"))]), data))
+            metadata.native_names.append("IPTC" if name == "APP13" else f"JPEG {name}")
+
+
+def _trailer(data: bytes) -> bytes:
+    """What follows the first picture's end."""
+    position = 2
+    while marker := _MARKER.search(data, position):
+        if marker[0] == _END:
+            return data[marker.end() :]
+        position = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
+    return b""
+
+
+def write_file(target: Target, pictures: list[Picture]) -> list[str]:
+    """Write without chroma subsampling, and return the names of the metadata that is lost."""
+    [picture] = pictures
+    pixels, metadata = photo_pixels(target, picture), picture.metadata
     size = (pixels.shape[1], pixels.shape[0])
     image = Image.frombuffer("CMYK", size, pixels, "raw", "CMYK", 0, 1) if picture.cmyk else Image.fromarray(pixels)
-    options: dict[str, Any] = {"icc_profile": metadata.icc, "dpi": metadata.dpi or (0, 0)}
-    lost = []
-    # Other formats allow more than fits in a segment.
-    if len(EXIF_PREFIX + metadata.exif) > _SEGMENT_BYTES:
-        lost.append("EXIF")
-    elif metadata.exif:
-        options["exif"] = EXIF_PREFIX + metadata.exif
-    segments = metadata.native if picture.format == "JPEG" else []
-    if len(_XMP_PREFIX + metadata.xmp) > _SEGMENT_BYTES:
-        lost.append("XMP")
-    elif metadata.xmp:
-        segments = [(b"\xff\xe1", _XMP_PREFIX + metadata.xmp), *segments]
-    if max(options["dpi"]) > 65_535:
-        lost.append("pixel size")
-        del options["dpi"]
+    segments, lost = _segments(picture, size, target.provenance)
     extra = b"".join(marker + (len(data) + 2).to_bytes(2) + data for marker, data in segments)
-    image.save(path, "JPEG", quality=95, subsampling=0, extra=extra, **options)
-    return lost
+    quality = target.quality or DEFAULT_QUALITY
+    encoded = encode(image, "JPEG", quality=quality, subsampling=0, extra=extra, icc_profile=metadata.icc)
+    unit, density = (1, metadata.dpi) if metadata.dpi else (0, metadata.aspect or (1, 1))
+    if encoded[2:4] == _APP0 and min(density) >= 1 and max(density) <= _LARGEST_DENSITY:
+        encoded[_DENSITY] = struct.pack(">BHH", unit, *map(round, density))
+    elif density != (1, 1) and density != exif.resolution(metadata.exif):
+        lost.append("pixel size")
+    target.path.write_bytes(encoded)
+    return lost + metadata.lost("exif", "icc", "xmp", "dpi", "aspect")
+
+
+def _segments(
+    picture: Picture, size: tuple[int, int], provenance: str | None
+) -> tuple[list[tuple[bytes, bytes]], list[str]]:
+    metadata, segments, lost = picture.metadata, [], []
+    tags = metadata.exif
+    if picture.format in ("TIFF", "camera raw"):
+        tags = exif.for_jpeg(tags, size)
+    for name, prefix, data in (("EXIF", exif.EXIF_PREFIX, tags), ("XMP", _XMP_PREFIX, metadata.xmp)):
+        if len(prefix + data) > _SEGMENT_BYTES:  # other formats allow more
+            lost.append(name)
+        elif data:
+            segments.append((_APP1, prefix + data))
+    native = metadata.native if picture.format == "JPEG" else []
+    segments += [segment for segment in native if segment[0] != _COMMENT]
+    if provenance:  # before the user's comment, since programs show the last
+        segments.append((_COMMENT, provenance.encode()[:_SEGMENT_BYTES]))
+    return segments + [segment for segment in native if segment[0] == _COMMENT], lost

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from denoise.io.picture import Contents, Picture, Target, choose_axes, first_plane_axis, reading
+from denoise.io.checks import choose_axes, reading
+from denoise.io.contract import Contents, Target
+from denoise.io.picture import Picture, first_plane_axis
 
 
 @contextmanager
@@ -38,4 +40,4 @@ def write_file(target: Target, pictures: list[Picture]) -> list[str]:
         npy_format.write_array_header_1_0(file, header)
         for block in picture.blocks():
             file.write(np.ascontiguousarray(block).data)
-    return picture.metadata.present()
+    return picture.metadata.lost()

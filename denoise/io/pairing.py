@@ -6,8 +6,18 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+from denoise.atomic import identity
 from denoise.errors import DenoiseError
-from denoise.io.names import input_format, is_zarr, no_images, refusal, split_name, tagged, walk_files
+from denoise.io.names import (
+    input_format,
+    is_read_only,
+    is_zarr,
+    no_images,
+    output_name,
+    refusal,
+    split_name,
+    walk_files,
+)
 
 _ROLES = frozenset(
     {"clean", "gt", "groundtruth", "mean", "avg", "ref", "reference", "target", "high"}
@@ -17,13 +27,17 @@ _MOST_NAMED = 5
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The images under `folder`, sorted, without hidden files, sidecars, or outputs beside their inputs."""
+    """The images under `folder`, sorted, without hidden files, sidecars, or outputs beside their inputs.
+
+    Of a camera's or microscope's own file and an export with its name, only the export counts.
+    """
     files = walk_files(folder)
     images = [path for path in files if not refusal(path)]
     if not images:
         raise no_images(folder, files)
-    outputs = {tagged(path, "denoised") for path in images}
-    return [path for path in images if path not in outputs]
+    outputs = {output_name(path, "denoised", in_full) for path in images for in_full in (False, True)}
+    exports = {_stem(path) for path in images if not is_read_only(path)}
+    return [path for path in images if path not in outputs and not (is_read_only(path) and _stem(path) in exports)]
 
 
 def pair_files(clean: Path, noisy: Path) -> list[tuple[Path, Path]]:
@@ -31,7 +45,7 @@ def pair_files(clean: Path, noisy: Path) -> list[tuple[Path, Path]]:
     for path in (clean, noisy):
         if not path.exists():
             raise DenoiseError(f"{path}: no such file or folder")
-    if clean.samefile(noisy):
+    if identity(clean) == identity(noisy):
         raise DenoiseError(f"{clean} and {noisy} are the same, so there is no noise to learn from")
     folders = [path.is_dir() and not is_zarr(path) for path in (clean, noisy)]
     if all(folders):

@@ -1,82 +1,65 @@
-"""The formats that hold one picture: PNG, JPEG, WebP and BMP."""
+"""What the formats that hold one picture share: PNG, JPEG, WebP and BMP."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
+from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError
+from denoise.io.checks import choose_axes, reading
+from denoise.io.contract import Contents, Target
 from denoise.io.names import output_format
-from denoise.io.picture import Contents, Picture, Target, choose_axes, reading
-from denoise.io.pillow import open_header, pillow_picture, write_bmp, write_webp
+from denoise.io.picture import Picture
+
+DEFAULT_QUALITY = 95
+"""For lossy formats: high enough that encoding adds less than denoising leaves."""
 
 
-class Capacity(NamedTuple):
+class _Capacity(NamedTuple):
     dtypes: tuple[str, ...]
     longest_side: int
     alpha: bool
 
 
 _CAPACITIES = {
-    "PNG": Capacity(("uint8", "uint16"), 1_000_000, alpha=True),
-    "JPEG": Capacity(("uint8",), 65_500, alpha=False),
-    "WebP": Capacity(("uint8",), 16_383, alpha=True),
-    "BMP": Capacity(("uint8",), 2**31 - 1, alpha=True),
+    "PNG": _Capacity(("uint8", "uint16"), 1_000_000, alpha=True),
+    "JPEG": _Capacity(("uint8",), 65_500, alpha=False),
+    "WebP": _Capacity(("uint8",), 16_383, alpha=True),
+    "BMP": _Capacity(("uint8",), 2**31 - 1, alpha=True),
 }
+_SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8": "jpeg", b"RIFF": "webp", b"BM": "bmp"}
 
 
 @contextmanager
 def open_file(path: Path, axes: str | None) -> Iterator[Contents]:
-    """Pillow tells these formats apart, since downloads often have each other's extensions."""
-    with reading(path), open_header(path) as image:
-        picture = _describe(path, image)
-        chosen = choose_axes(picture.shape, picture.axes, axes)
-        picture = replace(picture, axes=chosen)
+    """Open any of the four by its first bytes, since downloads often have each other's extensions."""
+    with reading(path):
+        with path.open("rb") as file:
+            start = file.read(4)
+        module = next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), None)
+        if module is None:
+            raise ValueError("no PNG, JPEG, WebP or BMP")
+        picture = import_module(f"denoise.io.{module}").describe(path)
+        if (chosen := choose_axes(picture.shape, picture.axes, axes)) != picture.axes:
+            picture = replace(picture, axes=chosen, grey_palette=None)
     yield Contents([picture])
 
 
-def _describe(path: Path, image: Image.Image) -> Picture:
-    if image.format in ("JPEG", "MPO"):
-        from denoise.io.jpeg import jpeg_picture
-
-        return jpeg_picture(path, image)
-    if (frames := getattr(image, "n_frames", 1)) > 1:
+def refuse_animation(frames: int) -> None:
+    """Only the first frame would be written."""
+    if frames > 1:
         raise DenoiseError(f"is an animation of {frames} frames; export them as files or as a TIFF stack")
-    if image.format == "PNG":
-        from denoise.io.png import png_picture
-
-        return png_picture(path, image)
-    return pillow_picture(path, image, "WebP" if image.format == "WEBP" else "BMP")
 
 
-def check_fits(picture: Picture, destination: Path, dtype: np.dtype[Any]) -> None:
-    """Raise if the destination's format would lose depth, planes or transparency."""
-    target = output_format(destination)
-    capacity, series = _CAPACITIES[target], picture.series()
-    samples = _samples(picture)
-    if dtype.name not in capacity.dtypes:
-        problem = f"{dtype.name} pixels (only {' or '.join(capacity.dtypes)}, which --dtype can ask for)"
-    elif picture.cmyk:
-        problem = "" if target == "JPEG" and samples == 4 and not picture.alpha_channels else "CMYK pixels"
-    elif np.prod(series.shape) > 1 and not _is_photo(picture):
-        problem = f"the {np.prod(series.shape)} planes ({series.layout})"
-    else:
-        problem = "the transparency" if samples in (2, 4) and not capacity.alpha else ""
-    if max(series.height, series.width) > capacity.longest_side:
-        problem = f"the {series.width}×{series.height} pixels"
-    if problem:
-        raise DenoiseError(f"{destination}: {target} cannot hold {problem} of {picture.path}; write a .tif")
-
-
-def write_file(target: Target, pictures: list[Picture]) -> list[str]:
-    """Write a picture if it fits, and return the names of the metadata that is lost."""
-    [picture] = pictures
-    path, dtype = target.path, picture.dtype
-    check_fits(picture, target.destination, dtype)
+def photo_pixels(target: Target, picture: Picture) -> NDArray[Any]:
+    """The picture as (H, W) or (H, W, N). Raises first if the target's format would lose any of it."""
+    _check_fits(picture, target.destination)
     [pixels] = picture.blocks()
     if not _is_photo(picture):
         axes = picture.axes[picture.outer :]
@@ -84,27 +67,29 @@ def write_file(target: Target, pictures: list[Picture]) -> list[str]:
     pixels = pixels.reshape(*pixels.shape[:2], -1)
     if picture.white_is_zero:
         pixels = np.dstack([~pixels[..., 0], pixels[..., 1:]])
-    pixels = np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels, dtype)
-    match output_format(path):
-        case "PNG":
-            from denoise.io.png import write_png
+    return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels, picture.dtype)
 
-            return write_png(path, pixels, picture)
-        case "JPEG":
-            from denoise.io.jpeg import write_jpeg
 
-            return write_jpeg(path, pixels, picture)
-        case "WebP":
-            return write_webp(path, pixels, picture.metadata)
-        case _:
-            return write_bmp(path, pixels, picture.metadata)
+def _check_fits(picture: Picture, destination: Path) -> None:
+    format = output_format(destination).name
+    capacity, series = _CAPACITIES[format], picture.planes()
+    samples = math.prod(picture.shape) // (series.height * series.width)
+    if max(series.height, series.width) > capacity.longest_side:
+        problem = f"the {series.width}×{series.height} pixels"
+    elif picture.dtype.name not in capacity.dtypes:
+        problem = f"{picture.dtype.name} pixels (only {' or '.join(capacity.dtypes)}, which --dtype can ask for)"
+    elif picture.cmyk:
+        problem = "" if format == "JPEG" and samples == 4 and not picture.carried else "CMYK pixels"
+    elif math.prod(series.shape) > 1 and not _is_photo(picture):
+        problem = f"the {math.prod(series.shape)} planes ({series.layout})"
+    elif picture.carried:
+        problem = "the extra channels"
+    else:
+        problem = "the transparency" if samples in (2, 4) and not capacity.alpha else ""
+    if problem:
+        raise DenoiseError(f"{destination}: {format} cannot hold {problem} of {picture.path}; write a .tif")
 
 
 def _is_photo(picture: Picture) -> bool:
     """Pixels that came from one of these formats go back as they lay, whatever --axes called them."""
     return picture.format in _CAPACITIES
-
-
-def _samples(picture: Picture) -> int:
-    series = picture.series()
-    return int(np.prod(picture.shape)) // (series.height * series.width)

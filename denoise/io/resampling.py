@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from denoise.io.nodata import marked
+
 
 def bin_edges(old: int, new: int) -> NDArray[np.intp]:
     """Where each of `new` pixels starts and ends among `old` ones.
@@ -23,9 +25,19 @@ def average_bins(pixels: NDArray[Any], edges: list[NDArray[np.intp]]) -> NDArray
         if len(bounds) - 1 != pixels.shape[axis]:
             counts = np.diff(bounds).reshape(-1, *[1] * (pixels.ndim - 1 - axis))
             mean = np.add.reduceat(mean, bounds[:-1], axis, dtype=np.float64) / counts
-    return (mean if pixels.dtype.kind == "f" else np.rint(mean)).astype(pixels.dtype)
+    return _rounded(mean, pixels.dtype)
 
 
-def shrink(pixels: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    """Average `pixels` down to `shape`."""
-    return average_bins(pixels, [bin_edges(old, new) for old, new in zip(pixels.shape, shape, strict=True)])
+def shrink(pixels: NDArray[Any], shape: tuple[int, ...], no_data: float | None = None) -> NDArray[Any]:
+    """Average `pixels` down to `shape`. Samples that hold `no_data` do not count."""
+    edges = [bin_edges(old, new) for old, new in zip(pixels.shape, shape, strict=True)]
+    if no_data is None:
+        return average_bins(pixels, edges)
+    known = ~marked(pixels, no_data)
+    share, total = (average_bins(part.astype(float), edges) for part in (known, np.where(known, pixels, 0)))
+    mean = np.divide(total, share, out=np.full(shape, no_data, float), where=share > 0)
+    return _rounded(mean, pixels.dtype)
+
+
+def _rounded(mean: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    return (mean if dtype.kind == "f" else np.rint(mean)).astype(dtype)

@@ -1,11 +1,12 @@
 """Zarr arrays and OME-Zarr images, read and written chunk by chunk on Dask."""
 
+import json
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from importlib.util import find_spec
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -14,15 +15,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError
-from denoise.io.picture import Contents, Target, check_size, choose_axes, reading
+from denoise.io import ome
+from denoise.io.checks import check_size, choose_axes, reading
+from denoise.io.contract import Contents, Target
 from denoise.io.resampling import average_bins, bin_edges
 from denoise.series import Index, Series, array_series, from_layout, to_layout
+
+# These store fewer or narrower values than their array's type has, and wrap what does not fit.
+_LOSSY_FILTERS = ("AsType", "BitRound", "FixedScaleOffset", "Quantize")
 
 
 @dataclass(frozen=True)
 class _Image:
-    levels: list[Any]  # Zarr arrays, the full resolution first
+    full: Any  # a Zarr array
     axes: str
+    pyramids: tuple[list[Any], ...] = ()  # each a list of ever smaller arrays
     has_display_ranges: bool = False
 
 
@@ -50,42 +57,63 @@ class _Chunks:
 @contextmanager
 def open_file(path: Path, axes: str | None) -> Iterator[Contents]:
     """The full resolution of each image in a store."""
-    images = _open_images(path, axes)
-    series = [_series(image, path) for image in images]
-    yield Contents([], partial(_rewrite, path, images, series), series)
+    images, labels = _open_images(path, axes)
+    with reading(path):
+        series = [_series(image, path) for image in images]
+    notes = [f"the label image {name or path.name} is copied as it is" for name in labels]
+
+    def rewrite(target: Target, results: list[Series]) -> list[str]:
+        lazy = [
+            _plane_by_plane(r) if r.lazy is None or r.lazy is s.lazy else r.lazy
+            for s, r in zip(series, results, strict=True)
+        ]
+        return notes + _rewrite(path, target, images, lazy)
+
+    yield Contents([], rewrite, series=series)
 
 
 def _series(image: _Image, root: Path) -> Series:
-    series = array_series(_Chunks(image.levels[0], root), image.axes)
+    series = array_series(_Chunks(image.full, root), image.axes)
 
     def read(index: Index) -> NDArray[Any]:
         with reading(root):
             check_size(series.height, series.width)  # only whole planes have a limit
         return series.read(index)
 
-    return replace(series, read=read, lazy=to_layout(_lazy(image.levels[0], root), image.axes))
+    return replace(series, read=read, lazy=to_layout(_lazy(image.full, root), image.axes))
 
 
-def _rewrite(
-    source: Path, images: list[_Image], sources: list[Series], target: Target, results: list[Series]
-) -> list[str]:
+def _rewrite(source: Path, target: Target, images: list[_Image], results: list[Any]) -> list[str]:
     """Copy a store with new images and rebuilt lower resolutions, on the current scheduler.
 
     Everything else in it, such as labels, is copied as it is.
     """
     root = target.path.absolute()  # workers have their own working folders
-    _copy_except(source, root, {source / level.path for image in images for level in image.levels})
-    notes = []
-    for image, series, result in zip(images, sources, results, strict=True):
-        full = image.levels[0]
-        lazy = _plane_by_plane(result) if result.lazy is None or result.lazy is series.lazy else result.lazy
-        stored = _store(from_layout(lazy, _lazy(full, source), image.axes), full, root)
-        for level in image.levels[1:]:
-            stored = _store(_shrunk(_lazy(stored, root), level), level, root)
-        if image.has_display_ranges and result.dtype.kind != "f" and result.dtype != series.dtype:
-            notes.append("the channels' display ranges (omero) are still in the old depth's units")
-    _finish(root)
+    replaced = [array for image in images for array in (image.full, *chain(*image.pyramids))]
+    _copy_except(source, root, {source / array.path for array in replaced})
+    notes = [f"not kept: the lossy filter {name}" for array in replaced for name in _lossy_filters(array)]
+    for image, result in zip(images, results, strict=True):
+        stored = {image.full.path: _store(from_layout(result, _lazy(image.full, source), image.axes), image.full, root)}
+        for pyramid in image.pyramids:
+            for larger, level in pairwise([image.full, *pyramid]):
+                if level.path not in stored:
+                    stored[level.path] = _store(_shrunk(_lazy(stored[larger.path], root), level), level, root)
+        if result.dtype.name != image.full.dtype.name:
+            _retype_xml(root / "OME" / "METADATA.ome.xml", result.dtype)
+            if image.has_display_ranges and result.dtype.kind != "f":
+                notes.append("the channels' display ranges (omero) are still in the old depth's units")
+    _finish(root, target.provenance)
     return notes
+
+
+def _retype_xml(path: Path, dtype: np.dtype[Any]) -> None:
+    if path.exists():
+        xml = path.read_bytes().decode(errors="surrogateescape")
+        path.write_bytes(ome.retyped(xml, dtype).encode(errors="surrogateescape"))
+
+
+def _lossy_filters(array: Any) -> list[str]:
+    return [name for name in (type(codec).__name__ for codec in array.filters) if name in _LOSSY_FILTERS]
 
 
 def _plane_by_plane(result: Series) -> Any:
@@ -103,48 +131,56 @@ def _plane_by_plane(result: Series) -> Any:
     return da.map_blocks(read, chunks=chunks, meta=meta, name=f"planes-{uuid4().hex}")
 
 
-def require_extra(path: Path) -> None:
-    """Raise unless the optional libraries that a store needs are installed."""
-    if not (find_spec("zarr") and find_spec("dask")):
-        raise DenoiseError(f'{path}: Zarr needs the Dask extra: pip install ".[dask]" in a copy of denoise')
-
-
-def _open_images(path: Path, axes: str | None) -> list[_Image]:
-    require_extra(path)
+def _open_images(path: Path, axes: str | None) -> tuple[list[_Image], list[str]]:
+    """The images, and the names of the label images that lie outside a group called labels."""
     import zarr
 
     with reading(path):
         path.stat()
         node = zarr.open(path.absolute(), mode="r")
         if isinstance(node, zarr.Array):
-            images = [_plain_image(node, axes)]
-        elif not (images := list(_ome_images(node, axes))):
-            arrays = [array for _, array in node.arrays() if array.ndim >= 2]
-            if len(arrays) != 1:
-                raise DenoiseError(f"is not OME-Zarr, and holds {len(arrays)} arrays that could be the image")
-            images = [_plain_image(arrays[0], axes)]
-        for image in images:
-            array_series(_Chunks(image.levels[0], path), image.axes)  # refuses what is not numbers
-    return images
+            return [_plain_image(node, axes)], []
+        if groups := list(_image_groups(node)):
+            labels = [group.path for group in groups if "image-label" in _attributes(group)]
+            return [image for group in groups if group.path not in labels for image in _ome_images(group, axes)], labels
+        arrays = [array for _, array in node.arrays() if array.ndim >= 2]
+        if len(arrays) != 1:
+            raise DenoiseError(f"is not OME-Zarr, and holds {len(arrays)} arrays that could be the image")
+        return [_plain_image(arrays[0], axes)], []
 
 
 def _plain_image(array: Any, axes: str | None) -> _Image:
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", [])
     own = "".join(_letter(name) for name in names)
-    return _Image([array], choose_axes(array.shape, own if "Y" in own and "X" in own else None, axes))
+    return _Image(array, choose_axes(array.shape, own if "Y" in own and "X" in own else None, axes))
 
 
-def _ome_images(group: Any, axes: str | None) -> Iterator[_Image]:
+def _attributes(group: Any) -> Any:
+    return group.attrs.get("ome", group.attrs)  # version 0.5 nests them
+
+
+def _image_groups(group: Any) -> Iterator[Any]:
     """Plates and converted files keep their images in nested groups."""
-    attributes = group.attrs.get("ome", group.attrs)  # version 0.5 nests them
-    for multiscale in attributes.get("multiscales", []):
-        levels = [group[dataset["path"]] for dataset in multiscale["datasets"]]
+    if "multiscales" in _attributes(group):
+        yield group
+        return
+    for name, child in sorted(group.groups()):
+        if name not in ("labels", "OME"):
+            yield from _image_groups(child)
+
+
+def _ome_images(group: Any, axes: str | None) -> list[_Image]:
+    """One for each full resolution, which several pyramids may share."""
+    images: dict[str, _Image] = {}
+    for multiscale in _attributes(group)["multiscales"]:
+        full, *smaller = (group[dataset["path"]] for dataset in multiscale["datasets"])
         own = "".join(_letter(axis) for axis in multiscale.get("axes", "tczyx"))
-        yield _Image(levels, choose_axes(levels[0].shape, own, axes), "omero" in attributes)
-    if "multiscales" not in attributes:
-        for name, child in sorted(group.groups()):
-            if name != "labels":
-                yield from _ome_images(child, axes)
+        pyramids = (*images[full.path].pyramids, smaller) if full.path in images else (smaller,)
+        images[full.path] = _Image(full, choose_axes(full.shape, own, axes), pyramids, "omero" in _attributes(group))
+    levels = {level.path for image in images.values() for level in chain(*image.pyramids)}
+    if not levels.isdisjoint(images):
+        raise DenoiseError("one of its images is also a lower resolution of another")
+    return list(images.values())
 
 
 def _letter(axis: dict[str, str] | str | None) -> str:
@@ -204,7 +240,7 @@ def _create_like(like: Any, root: Path, dtype: np.dtype[Any]) -> Any:
         dtype=like.dtype if same_type else dtype,
         chunks=like.chunks,
         shards=like.shards,
-        filters=like.filters if same_type else None,  # filters are set up for one type
+        filters=like.filters if same_type and not _lossy_filters(like) else None,  # filters are set up for one type
         compressors=like.compressors,
         fill_value=like.fill_value if same_type else 0,
         attributes=like.attrs.asdict(),
@@ -232,11 +268,23 @@ def _shrunk(array: Any, like: Any) -> Any:
     return aligned.map_blocks(shrink_block, chunks=chunks, meta=np.empty((0,) * array.ndim, array.dtype))
 
 
-def _finish(root: Path) -> None:
+def _finish(root: Path, provenance: str | None) -> None:
     import zarr
 
-    for leftover in root.rglob("*.partial"):  # from a worker that died while writing
-        leftover.unlink()
-    node = zarr.open(root, mode="r")
-    if isinstance(node, zarr.Group) and node.metadata.consolidated_metadata:
-        zarr.consolidate_metadata(root)  # the copy describes the old arrays
+    consolidated = []
+    for path in sorted(root.rglob("*"), key=lambda path: -len(path.parts)):
+        if path.suffix == ".partial":  # from a worker that died while writing
+            path.unlink()
+        elif path.name == ".zmetadata" or (path.name == "zarr.json" and _has_summary(path)):
+            consolidated.append(path.parent)
+    if provenance:
+        zarr.open(root, mode="r+").attrs["denoise"] = provenance
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata")  # not yet in version 3, but the source had it
+        for group in consolidated:  # the copies describe the old arrays
+            zarr.consolidate_metadata(group)
+
+
+def _has_summary(path: Path) -> bool:
+    with reading(path):
+        return bool(json.loads(path.read_bytes()).get("consolidated_metadata"))

@@ -1,9 +1,15 @@
+import os
+import shutil
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from denoise.io import open_image
+
+IMAGEJ = "/usr/share/java/ij.jar"  # from Debian's libij-java
 
 
 @pytest.fixture
@@ -48,3 +54,28 @@ def layouts():
             return [(series.layout, series.shape) for series in image.series]
 
     return read
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Runs another program and gives its output. Without the program the test is skipped, except in CI."""
+
+    def run(name, *arguments, needs=None):
+        if not os.environ.get("CI") and not (shutil.which(name) and (needs is None or Path(needs).exists())):
+            pytest.skip(f"needs {needs or name}, which .ci/tools installs")
+        return subprocess.run([name, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def imagej(tool):
+    """Gives ImageJ's view of each file: depth, planes, mean, its unit, pixel width and the table's top colour."""
+
+    def measure(*paths):
+        program = Path(__file__).with_name("Measure.java")
+        options = "-Djava.awt.headless=true", "-XX:TieredStopAtLevel=1", "-cp", IMAGEJ
+        rows = (line.split("\t") for line in tool("java", *options, program, *paths, needs=IMAGEJ).splitlines())
+        return [(int(a), int(b), round(float(c), 2), d, float(e), f) for a, b, c, d, e, f in rows]
+
+    return measure

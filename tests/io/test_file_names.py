@@ -1,10 +1,11 @@
+import sys
 from pathlib import Path
 
 import pytest
 
 from denoise.errors import DenoiseError, UsageError
 from denoise.io.batch import plan_outputs
-from denoise.io.pairing import pair_files
+from denoise.io.pairing import list_images, pair_files
 
 
 @pytest.fixture(autouse=True)
@@ -41,8 +42,8 @@ def test_output_names(inputs, output, expected):
 
 
 def test_other_files_in_a_folder_are_counted():
-    touch("in/a.png", "in/a.xmp", "in/b.cr2", "raw/b.cr2")
-    assert [path.name for path, _ in plan("in").skipped] == ["a.xmp", "b.cr2"]
+    touch("in/a.png", "in/a.xmp", "in/b.dcm", "raw/b.dcm")
+    assert [path.name for path, _ in plan("in").skipped] == ["a.xmp", "b.dcm"]
     with pytest.raises(DenoiseError, match=r"no images.*export"):
         plan("raw")
 
@@ -120,3 +121,39 @@ def test_what_does_not_pair_is_named(files, message):
     touch(*files.split())
     with pytest.raises(DenoiseError, match=message):
         pair_files(Path("clean"), Path("noisy"))
+
+
+def test_names_that_differ_in_case_are_refused_only_where_the_disk_ignores_it(monkeypatch):
+    touch("in/A.png", "in/a.png")
+    assert len(plan("in", "out").jobs) == 2
+
+    def exists_in_any_case(path):
+        return path.name.casefold() in {entry.name.casefold() for entry in path.parent.glob("*")}
+
+    monkeypatch.setattr(Path, "exists", exists_in_any_case)
+    with pytest.raises(DenoiseError, match="both be written"):
+        plan("in", "out")
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        (None, "in/a.NEF.denoised.tif in/a.denoised.tif in/b.denoised.ome.tif in/c.denoised.png"),
+        ("out", "out/a.NEF.tif out/a.tif out/b.ome.tif out/c.png"),
+    ],
+)
+def test_formats_that_are_only_read_get_outputs_of_their_own(output, expected):
+    touch("in/a.NEF", "in/a.tif", "in/b.nd2", "in/c.heic")
+    assert [target for _, target in plan("in", output).jobs] == list(map(Path, expected.split()))
+
+
+def test_an_export_stands_for_its_raw_file_in_a_calibration():
+    touch("in/a.NEF", "in/a.jpg", "in/b.NEF", "in/b.denoised.tif")
+    assert list_images(Path("in")) == [Path("in/a.jpg"), Path("in/b.NEF")]
+
+
+def test_without_the_extra_a_folder_run_skips_its_formats(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    touch("in/a.png", "in/b.cr2")
+    [(path, reason)] = plan("in").skipped
+    assert (path.name, 'pip install ".[formats]"' in reason) == ("b.cr2", True)

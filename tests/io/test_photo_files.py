@@ -7,6 +7,7 @@ import numpy as np
 import png
 import pytest
 import tifffile
+from filemakers import camera_exif, chunks, write_chunks
 from PIL import Image, ImageCms
 
 from denoise.errors import DenoiseError
@@ -14,22 +15,6 @@ from denoise.io import open_image
 
 XMP = b"<x:xmpmeta xmlns:x='adobe:ns:meta/'/>"
 ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-
-
-def chunks(path):
-    return list(png.Reader(bytes=path.read_bytes()).chunks())
-
-
-def write_chunks(path, parts):
-    with path.open("wb") as file:
-        png.write_chunks(file, parts)
-
-
-def camera_exif():
-    exif = Image.Exif()
-    exif[274], exif[271] = 6, "Maker"
-    exif.get_ifd(34665)[34855] = 3200
-    return exif.tobytes()
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
@@ -182,7 +167,7 @@ def test_the_size_limit_is_checked_from_the_header(tmp_path):
         pass
 
 
-@pytest.mark.parametrize(("name", "advice"), [("a.NEF", "raw"), ("a.heic", "HEIC"), ("a.czi", "OME-TIFF")])
+@pytest.mark.parametrize(("name", "advice"), [("a.DCM", "Fiji"), ("a.pdf", "pdfimages"), ("a.lsm", "OME-TIFF")])
 def test_other_formats_get_advice(tmp_path, rewrite, name, advice):
     tifffile.imwrite(tmp_path / name, np.zeros((4, 4), "u1"))
     with pytest.raises(DenoiseError, match=f"{name}.*{advice}"):

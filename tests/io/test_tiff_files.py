@@ -1,5 +1,4 @@
 import tracemalloc
-import uuid
 
 import numpy as np
 import pytest
@@ -96,36 +95,6 @@ def test_ome_keeps_every_series_and_rebuilds_pyramids(tmp_path, pixels, rewrite,
         rewrite(path, "b.npy")
 
 
-def write_ome(path, files):
-    ids = {name: uuid.uuid5(uuid.NAMESPACE_OID, name).urn for name in files}
-    planes = "".join(
-        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{name}">{ids[name]}</UUID></TiffData>'
-        for z, name in enumerate(files)
-    )
-    xml = (
-        f'<?xml version="1.0"?><OME UUID="{ids[path.name]}"><Image ID="Image:0">'
-        f'<Pixels DimensionOrder="XYZCT" Type="uint8" SizeX="4" SizeY="4" SizeZ="{len(files)}" '
-        f'SizeC="1" SizeT="1">{planes}</Pixels></Image></OME>'
-    )
-    tifffile.imwrite(path, np.eye(4, dtype="u1"), description=xml, metadata=None)
-
-
-def test_ome_points_at_its_new_name(tmp_path, rewrite):
-    write_ome(tmp_path / "a.ome.tif", ["a.ome.tif"])
-    output, _ = rewrite(tmp_path / "a.ome.tif", "b.ome.tif")
-    assert 'FileName="b.ome.tif"' in tifffile.tiffcomment(output)
-    assert np.array_equal(tifffile.imread(output), np.eye(4)[::-1])
-
-
-@pytest.mark.parametrize("present", [1, 2])
-def test_a_multifile_ome_set_is_refused(tmp_path, rewrite, present):
-    files = ["a.ome.tif", "b.ome.tif"]
-    for name in files[:present]:
-        write_ome(tmp_path / name, files)
-    with pytest.raises(DenoiseError, match="OME-TIFF set"):
-        rewrite(tmp_path / "a.ome.tif")
-
-
 @pytest.mark.parametrize("compression", [None, "zlib"])
 def test_imagej_intensities_stay_under_their_colour_table(tmp_path, pixels, rewrite, compression):
     array = pixels((8, 9))
@@ -201,7 +170,7 @@ def test_raw_data_named_tif_is_refused(tmp_path, layouts):
 
 @pytest.mark.parametrize(("compression", "name"), [(None, "b.tif"), ("zstd", "b.tif"), (None, "b.npy")])
 def test_a_stack_is_never_held_whole(tmp_path, rewrite, compression, name):
-    array = np.ones((40, 512, 512), "uint16")
+    array = np.ones((80, 256, 512), "uint16")
     tifffile.imwrite(tmp_path / "a.tif", array, compression=compression)
     rewrite(tmp_path / "a.tif", name)  # so that imports are not counted
     tracemalloc.start()

@@ -79,3 +79,50 @@ def test_a_result_that_is_only_planes_is_stored(tmp_path, pixels, rewrite):
     zarr.create_array(tmp_path / "a.zarr", data=array, chunks=(2, 5, 5, 2))
     output, _ = rewrite(tmp_path / "a.zarr", axes="TYXS")
     assert np.array_equal(zarr.open(output)[:], np.concatenate([array[:, ::-1, :, :3], array[..., 3:]], axis=3))
+
+
+def test_a_label_image_outside_labels_is_copied(tmp_path, pixels):
+    source, output, array = tmp_path / "a.zarr", tmp_path / "b.zarr", pixels((2, 20, 36))
+    zarr.create_group(source, zarr_format=2)
+    for name in ("raw", "nuclei"):
+        write_ome(source / name, array, 2)
+    zarr.open(source / "nuclei").attrs["image-label"] = {}
+    assert "nuclei" in flip(source, output)[0]
+    assert np.array_equal(zarr.open(output / "raw/0")[:], array[:, ::-1])
+    assert np.array_equal(zarr.open(output / "nuclei/1")[:], array[:, ::2, ::2])
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:Object at METADATA")
+def test_a_new_type_reaches_every_summary_and_the_xml(tmp_path, pixels, version):
+    source, output, array = tmp_path / "a.zarr", tmp_path / "b.zarr", pixels((1, 16, 16))
+    zarr.create_group(source, zarr_format=version).create_group("OME")
+    write_ome(source / "0", array, version)
+    (source / "OME/METADATA.ome.xml").write_text('<OME><Pixels Type="uint8" SignificantBits="8"/></OME>')
+    zarr.consolidate_metadata(source / "0")
+    zarr.consolidate_metadata(source)
+    flip(source, output, "float32", provenance="denoise 1")
+    for group, name in ((output, "0/0"), (output / "0", "0")):
+        assert np.array_equal(zarr.open_consolidated(group, mode="r")[name][:], array[:, ::-1])
+    assert 'Type="float" SignificantBits="32"' in (output / "OME/METADATA.ome.xml").read_text()
+    assert zarr.open(output, mode="r").attrs["denoise"] == "denoise 1"
+
+
+def test_two_pyramids_may_share_their_full_resolution(tmp_path, pixels):
+    source, output, array = tmp_path / "a.zarr", tmp_path / "b.zarr", pixels((1, 16, 16))
+    write_ome(source, array, 2)
+    root = zarr.open(source)
+    root.create_array("other", data=array[:, ::2, ::2])
+    [first] = root.attrs["multiscales"]
+    root.attrs["multiscales"] = [first, first | {"datasets": [{"path": "0"}, {"path": "other"}]}]
+    flip(source, output)
+    means = array[:, ::-1].reshape(1, 8, 2, 8, 2).mean((2, 4))
+    assert all(np.abs(zarr.open(output)[name][:] - means).max() <= 0.5 for name in ("1", "other"))
+
+
+def test_a_filter_that_would_wrap_the_result_is_dropped(tmp_path, rewrite):
+    narrow = pytest.importorskip("numcodecs").FixedScaleOffset(0, 1, "f4", "u1")
+    zarr.create_array(tmp_path / "a.zarr", data=np.full((4, 4), 255, "f4"), zarr_format=2, filters=[narrow])
+    output, notes = rewrite(tmp_path / "a.zarr", change=lambda plane: plane + 1.5)
+    assert (zarr.open(output)[:] == 256.5).all()
+    assert "FixedScaleOffset" in notes[0]
