@@ -34,6 +34,8 @@ class ImageFile:
         self.path = path
         self.series = contents.series or [picture.series() for picture in contents.pictures]
         self._contents = contents
+        for picture in contents.pictures[1:]:  # or a file of many series would keep some planes of each
+            picture.cache = contents.pictures[0].cache
 
     def write(
         self, destination: Path, results: Sequence[Series], quality: int | None = None, provenance: str | None = None

@@ -20,8 +20,8 @@ from denoise.io.microscopes import Frames
 from denoise.io.ome import MICROMETRES, positive
 
 _TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
-# As OME's letters, the slowest first: block, view, illumination, rotation and phase have none of their own.
-_AXES = {"T": "T", "B": "QB", "Z": "Z", "H": "QH", "V": "QV", "I": "QI", "R": "A", "C": "C"}
+# As OME's letters, the slowest first. Block, phase, view and illumination share its Q.
+_AXES = {"T": "T", "R": "A", "Z": "Z", "B": "QB", "H": "QH", "V": "QV", "I": "QI", "C": "C"}
 
 _Positions = dict[str, set[int]]
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,28 @@ _KEPT_BYTES = 200_000_000
 def first_plane_axis(axes: str) -> int:
     """How many axes come before any that is part of a plane."""
     return min(axes.index(axis) for axis in "YXS" if axis in axes)
+
+
+class BlockCache:
+    """The blocks that were last decoded from a file. Its lock lets one thread at a time decode."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[Hashable, NDArray[Any]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, decode: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        """The block, which is decoded unless it is still here."""
+        with self._lock:
+            block = self._blocks.pop(key) if key in self._blocks else decode()
+            while self._blocks and len(self._blocks) >= min(_KEPT_BLOCKS, _KEPT_BYTES // block.nbytes):
+                del self._blocks[next(iter(self._blocks))]
+            self._blocks[key] = block
+            return block
+
+    def clear(self) -> None:
+        """Free the memory."""
+        with self._lock:
+            self._blocks.clear()
 
 
 @dataclass(eq=False)
@@ -59,8 +81,12 @@ class Picture:
         visible = self._visible(np.broadcast_to(self.dtype.type(0), self.shape))
         self._layout = array_series(visible, self.axes)
         self._has_alpha = has_alpha(visible.shape, self.axes)
-        self._decoded: dict[int, NDArray[Any]] = {}
-        self._lock = threading.Lock()
+        self.cache = BlockCache()
+
+    @property
+    def nbytes(self) -> int:
+        """The size of all its pixels."""
+        return math.prod(self.shape) * self.dtype.itemsize
 
     def size(self, axis: str) -> int:
         """The length of an axis, or 1 without it."""
@@ -102,7 +128,7 @@ class Picture:
         planes = replace(within, dtype=result.dtype, read=lambda inner: result.read(outer + inner))
         pixels = to_array(planes, self._visible(block), axes)
         if number == math.prod(blocks) - 1:
-            self._decoded = {}  # the encoder needs the room
+            self.cache.clear()  # the encoder needs the room
         if not self.carried:
             return pixels
         rest = block.take(range(-self.carried, 0), self._samples_axis())
@@ -123,15 +149,9 @@ class Picture:
         return array_series(self._visible(self._block(int(number))), self.axes[self.outer :])
 
     def _block(self, number: int) -> NDArray[Any]:
-        with self._lock, reading(self.path):
-            decoded = self._decoded
-            block = decoded.pop(number, None)
-            if block is None:
-                block = self.decode(number).reshape(self.shape[self.outer :])
-            while decoded and len(decoded) >= min(_KEPT_BLOCKS, _KEPT_BYTES // block.nbytes):
-                del decoded[next(iter(decoded))]
-            decoded[number] = block
-            return block
+        with reading(self.path):
+            # Not by the picture itself, which would keep its pixels alive in a cycle.
+            return self.cache.get((id(self), number), lambda: self.decode(number).reshape(self.shape[self.outer :]))
 
     def _samples_axis(self) -> int:
         """Counted from the end, so that it is the same in a block."""

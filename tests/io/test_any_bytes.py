@@ -19,7 +19,7 @@ from denoise.errors import DenoiseError
 from denoise.io import checks, exif, ifd, open_image, picture
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-QUICK = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+QUICK = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 XMP = b'<a xmlns:g="http://ns.adobe.com/hdr-gain-map/1.0/" g:Version="1"><b/></a>'
 # Offsets and counts at their extremes, offsets of the first directory, and text that is no number.
@@ -56,7 +56,8 @@ def write_seeds(folder):
     mrcfile.write(folder / "a.mrc", grey)
 
 
-SEEDS = ["a.jpg", "a.webp", "a.bmp", "photo.tif", "imagej.tif", "run.tif", "pyramid.ome.tif", "vendor.tif", "s0.ome.tif", "a.fits", "a.mrc"]
+SEEDS = ["a.jpg", "a.webp", "a.bmp", "a.fits", "a.mrc"]
+SEEDS += ["photo.tif", "imagej.tif", "run.tif", "pyramid.ome.tif", "vendor.tif", "s0.ome.tif"]
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -78,8 +79,9 @@ def test_a_slice_with_its_stack_s_description_is_one_plane(tmp_path, rewrite):
     assert (tifffile.tiffcomment(output), "larger stack" in notes[0]) == ("ImageJ=1.54\nunit=um", True)
 
 
-def test_a_large_imagej_stack_that_is_cut_off_is_refused(tmp_path, layouts):
-    tifffile.imwrite(tmp_path / "a.tif", noisy((5, 16, 16)), imagej=True, truncate=True)
+@pytest.mark.parametrize("stack", [noisy((5, 16, 16)), noisy((3, 16, 16, 3), dtype="u1")])
+def test_a_large_imagej_stack_that_is_cut_off_is_refused(tmp_path, layouts, stack):
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, truncate=True)
     (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:-1024])
     with pytest.raises(DenoiseError, match="cut off"):
         layouts(tmp_path / "a.tif")
@@ -102,6 +104,27 @@ def test_stacks_with_one_directory_each_keep_all_their_planes(tmp_path, rewrite,
     with open_image(rewrite(tmp_path / "a.tif", dtype=dtype)[0]) as after:
         for series, stack in zip(after.series, stacks, strict=True):
             assert np.array_equal([series.read(index) for index in series.indices()], stack[:, ::-1])
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("entry", [(279, 4, 1, 0), (279, 4, 1, 10**6), (280, 3, 1, 0)])
+def test_a_single_strip_needs_no_true_size(tmp_path, rewrite, entry, dtype):
+    write_interleaved(tmp_path / "a.tif", [noisy((8, 9))])
+    data = (tmp_path / "a.tif").read_bytes()
+    (tmp_path / "a.tif").write_bytes(data.replace(struct.pack("<HHII", 279, 4, 1, 144), struct.pack("<HHII", *entry)))
+    assert_flipped(rewrite(tmp_path / "a.tif", dtype=dtype)[0], [noisy((8, 9))])
+
+
+def test_a_file_of_many_series_keeps_few_planes_decoded(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as writer:
+        for _ in range(30):
+            writer.write(np.ones((512, 512), "u2"))
+    with open_image(tmp_path / "a.ome.tif") as image:
+        tracemalloc.start()
+        assert [series.read(()).max() for series in image.series] == [1] * 30
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert held < 8 * 512 * 512 * 2
 
 
 def test_pages_that_run_in_a_circle_are_refused(tmp_path, layouts):
@@ -169,6 +192,10 @@ def test_an_ndtiff_data_set_gets_its_own_index_or_is_refused(tmp_path, rewrite):
     for options in ({"name": "b.tif"}, {"dtype": "float32"}):
         with pytest.raises(DenoiseError, match="NDTiff"):
             rewrite(source, **options)
+    (tmp_path / "out" / source.name).unlink()
+    (tmp_path / "out/NDTiff.index").write_text("another's")
+    with pytest.raises(DenoiseError, match="another data set"):
+        rewrite(source)
 
 
 def test_imagej_measures_and_shows_the_same_in_floats_and_in_a_large_stack(tmp_path, rewrite, imagej, monkeypatch):

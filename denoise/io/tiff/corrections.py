@@ -7,6 +7,7 @@ import numpy as np
 from tifffile import PHOTOMETRIC
 
 from denoise.io import exif, ifd, ome
+from denoise.io.checks import reading
 from denoise.io.contract import Target
 from denoise.io.picture import Picture
 from denoise.io.tiff import codes, imagej, vendors
@@ -42,7 +43,8 @@ class Corrections:
             description = imagej.without_counts(description)
             self.lost.append("ImageJ's description of a larger stack")
         if source.is_imagej and self.dtype is not None:
-            description, changes = self._in_new_units(description, self.dtype)
+            with reading(source.path):
+                description, changes = self._in_new_units(description, self.dtype)
         if description != source.description:
             changes[exif.DESCRIPTION] = ifd.text_tag(description)
         if codes.GDAL_METADATA in tags:

@@ -47,7 +47,8 @@ class Encoder:
         self.notes: list[str] = []
         self.directories = 0
         pictures = corrections.pictures.values()
-        too_large = sum(np.prod(p.shape, dtype=float) * p.dtype.itemsize for p in pictures) > pages.CLASSIC_BYTES
+        self._tag_bytes = sum(end - start for start, end in source.survey.extents)
+        too_large = self._tag_bytes + sum(picture.nbytes for picture in pictures) > pages.CLASSIC_BYTES
         # ImageJ reads no BigTIFF. Its own large stacks are uncompressed, with one directory before them.
         self._large_imagej = too_large and source.is_imagej and not self._layout.big and len(pictures) == 1
         # Readers of ScanImage's older files take each page to lie one fixed step after the last.
@@ -66,7 +67,7 @@ class Encoder:
             self._file.seek(_HEADER_BYTES)
             links = [self._write_directory(survey.pages[0])]
         else:
-            if self._file.tell() + sum(end - start for start, end in survey.extents) > pages.CLASSIC_BYTES:
+            if not self._interleaved and self._file.tell() + self._tag_bytes > pages.CLASSIC_BYTES:
                 self._layout = self._layout._replace(big=True)
             links = [self._written.get(page) or self._write_directory(page) for page in survey.pages]
             links += [self._write_tags(self._corrections.around({}, tags, s, p)) for s, p, tags in self._added]
@@ -80,7 +81,8 @@ class Encoder:
         stack, group = new.stack, new.stack.group
         buffer = io.BytesIO()
         options = self._storage(stack, new.pixels.dtype)
-        tifffile.imwrite(buffer, stack.stored(new.pixels), byteorder=self._layout.order, bigtiff=True, **options)
+        with reading(self._source.path):  # the options are the source's, and may make no sense
+            tifffile.imwrite(buffer, stack.stored(new.pixels), byteorder=self._layout.order, bigtiff=True, **options)
         encoded = ifd.Reader(buffer)
         tags = self._copy_segments(encoded, encoded.directory(encoded.first, codes.STORAGE).tags)
         self._common.setdefault(stack, {code: tag for code, tag in tags.items() if code not in _PLACES})

@@ -3,6 +3,7 @@
 tifffile looks at a few pages and takes the rest to be alike, and it only logs what is missing.
 """
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from denoise.errors import DenoiseError
 from denoise.io.checks import CUT_OFF
-from denoise.io.ifd import Directory, Layout, Reader
+from denoise.io.ifd import Directory, Layout, Reader, Tags
 from denoise.io.tiff.codes import (
     COLOUR_TABLE,
     ENCODING,
@@ -21,13 +22,14 @@ from denoise.io.tiff.codes import (
     SEGMENTS,
     SUBFILE_TYPE,
     SUBIFDS,
+    code,
 )
 
 CLASSIC_BYTES = 2**32 - 2**25
 """The most that a file without BigTIFF's offsets may hold, with room left for its tags."""
 
 _SURVEYED = {*ENCODING, *SEGMENTS, *SEGMENTS.values(), COLOUR_TABLE, SUBFILE_TYPE, SUBIFDS}
-_PALETTE = 3
+_PALETTE, _YCBCR = 3, 6
 _REDUCED, _MASK = 1, 4  # bits of the subfile type
 
 
@@ -109,21 +111,41 @@ class Survey:
 
     def _page(self, directory: Directory) -> Page:
         tags = directory.tags
-        pairs = [(tags[a].values, tags[b].values) for a, b in SEGMENTS.items() if a in tags and b in tags]
-        if not pairs or pairs[0][0].shape != pairs[0][1].shape:
-            raise ValueError("a page does not say where its pixels are")
-        starts, sizes = (values.astype(np.int64) for values in pairs[0])
+        starts, sizes = _segments(tags)
         starts, ends = starts[sizes != 0], (starts + sizes)[sizes != 0]  # a sparse file leaves some tiles out
         if not len(starts) or starts.min() <= 0 or (ends < starts).any() or ends.max() > self.size:
             raise ValueError("pixels are missing")
         self.extents += directory.extents
         self.has_stale_tags |= any(record[0] in OF_THE_OLD_PIXELS for record in directory.records)
         subfile_type = int(tags[SUBFILE_TYPE].values.sum()) & (_REDUCED | _MASK) if SUBFILE_TYPE in tags else 0
-        encoding = [(code, *tags[code].values.tolist()) for code in sorted(ENCODING.intersection(tags))]
+        encoding = [(number, *tags[number].values.tolist()) for number in sorted(ENCODING.intersection(tags))]
         table = tags[COLOUR_TABLE].values.tobytes() if (PHOTOMETRIC, _PALETTE) in encoding else b""
         kind = self._kinds.setdefault((subfile_type, table, *encoding), len(self._kinds))
         in_one_piece = bool(sizes.all() and (starts[1:] == ends[:-1]).all())
         return Page(directory.offset, int(starts.min()), int(ends.max()), in_one_piece, subfile_type, kind)
+
+
+def _segments(tags: Tags) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where a page's strips or tiles start, and their sizes."""
+
+    def first(name: str) -> int:
+        return int(tags[code(name)].values[:1].sum()) if code(name) in tags else 1
+
+    strips = tags.get(code("StripOffsets"))
+    # Instruments that write a single plain strip may leave out its size, or get it wrong.
+    if (
+        strips
+        and len(strips.values) == 1
+        and first("Compression") == 1
+        and first("PhotometricInterpretation") != _YCBCR
+    ):
+        row = math.ceil(first("ImageWidth") * first("SamplesPerPixel") * first("BitsPerSample") / 8)
+        size = min(row * first("ImageLength") * first("ImageDepth"), 2**62)
+        return strips.values.astype(np.int64), np.array([size])
+    for offsets, counts in SEGMENTS.items():
+        if offsets in tags and counts in tags and len(tags[offsets].values) == len(tags[counts].values):
+            return tags[offsets].values.astype(np.int64), tags[counts].values.astype(np.int64)
+    raise ValueError("a page does not say where its pixels are")
 
 
 def check_whole(path: Path, page_count: int, least_bytes: int = 0) -> None:

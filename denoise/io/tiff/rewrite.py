@@ -1,5 +1,6 @@
 """TIFF to TIFF: the same pages and tags around new pixels."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,14 +38,18 @@ def rewrite(source: Source, target: Target, results: list[Series]) -> list[str]:
     pictures = {stack: stack.picture.with_planes(result) for stack, result in zip(source.stacks, results, strict=True)}
     corrections = Corrections(source, target, pictures, dtype)
     offsets = None if dtype is not None or _must_move(source, target) else _raw_offsets(source)
-    index = _check_index(source, target, in_place=offsets is not None)
+    sidecars = _index(source, target, in_place=offsets is not None) | _companion(source, target, corrections)
+    for path, data in sidecars.items():
+        if path.exists() and not target.destination.exists() and path.read_bytes() != data:
+            raise DenoiseError(f"{path}: belongs to another data set; give -o a folder of its own")
     if offsets is None:
         notes += _encode_again(source, target, corrections)
     else:
         _patch_copy(source, target, corrections, offsets)
-    if index:
-        _write_beside(target, index.name, index.read_bytes())
-    notes += _finish_set(source, target, corrections)
+    for path, data in sidecars.items():
+        with replacing(path) as temporary:
+            temporary.write_bytes(data)
+    notes += _missing_from_set(source)
     return notes + ([f"not kept: {'; '.join(dict.fromkeys(corrections.lost))}"] if corrections.lost else [])
 
 
@@ -112,7 +117,7 @@ def _encode_again(source: Source, target: Target, corrections: Corrections) -> l
     return encoder.notes
 
 
-def _check_index(source: Source, target: Target, in_place: bool) -> Path | None:
+def _index(source: Source, target: Target, in_place: bool) -> dict[Path, bytes]:
     """An NDTiff index names its files and where their pixels lie, so it only holds for a copy of the same name."""
     index = vendors.ndtiff_index(source.path, source.tiff)
     if index and not (in_place and target.destination.name == source.path.name):
@@ -120,33 +125,27 @@ def _check_index(source: Source, target: Target, in_place: bool) -> Path | None:
             f"{source.path}: is part of an NDTiff data set, whose index would still lead readers to the noisy "
             "pixels; give -o another folder and no --dtype, or write a .ome.tif"
         )
-    if index:
-        other = target.destination.with_name(index.name)
-        if other.exists() and other.read_bytes() != index.read_bytes():
-            raise DenoiseError(f"{other}: is another data set's index; give -o a folder of its own")
-    return index
+    return {target.destination.with_name(index.name): index.read_bytes()} if index else {}
 
 
-def _finish_set(source: Source, target: Target, corrections: Corrections) -> list[str]:
-    """Write the companion file of an OME-TIFF set, and say if the set's other outputs will be missed."""
+def _companion(source: Source, target: Target, corrections: Corrections) -> dict[Path, bytes]:
+    """The file that holds the XML of an OME-TIFF set."""
     member = source.member
-    if not (member and member.others and (rename := member.renaming(target.destination))):
-        return []
-    if member.companion:
-        xml = source.path.with_name(member.companion).read_text("utf-8", "surrogateescape")
-        _write_beside(target, rename(member.companion), corrections.xml(xml).encode(errors="surrogateescape"))
-    if member.metadata_file and member.parts:  # the file with the XML speaks for the set
-        return []
-    missing = [name for name in member.others if not (source.path.parent / name).exists()]
-    return (
-        [f"{len(missing)} of the other files of its OME-TIFF set are missing, such as {missing[0]}"] if missing else []
-    )
+    if not (member and member.companion and (rename := member.renaming(target.destination))):
+        return {}
+    xml = source.path.with_name(member.companion).read_bytes().decode(errors="surrogateescape")
+    return {
+        target.destination.with_name(rename(member.companion)): corrections.xml(xml).encode(errors="surrogateescape")
+    }
 
 
-def _write_beside(target: Target, name: str, data: bytes) -> None:
-    """Write a file that belongs to the output, as an index does."""
-    with replacing(target.destination.with_name(name)) as temporary:
-        temporary.write_bytes(data)
+def _missing_from_set(source: Source) -> list[str]:
+    """Said by one file for the whole set, unless the XML is what is missing."""
+    member = source.member
+    if not member or (member.parts and member.metadata_file and not member.companion):
+        return []
+    missing = [name for name in member.others if not os.path.exists(source.path.parent / name)]  # noqa: PTH110 (any name)
+    return [f"its OME-TIFF set lacks {len(missing)} of its files, such as {missing[0]}"] if missing else []
 
 
 def _same_folder(source: Source, target: Target) -> bool:

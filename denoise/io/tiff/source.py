@@ -44,8 +44,8 @@ class Source:
     @property
     def promises_more(self) -> bool:
         """Whether ImageJ's description is of a larger stack than is here."""
-        # Bio-Formats counts a page's samples as images.
-        here = sum(stack.group.count * stack.key.samplesperpixel for stack in self.stacks)
+        # Bio-Formats counts each plane of a page's samples as an image.
+        here = sum(stack.group.count * stack.key.shaped[0] for stack in self.stacks)
         return self.is_imagej and ome.positive(imagej.fields(self.description).get("images")) > here
 
 

@@ -62,7 +62,7 @@ class Stack:
     def _annotate(self, picture: Picture) -> None:
         picture.cmyk = self.photometric == PHOTOMETRIC.SEPARATED
         picture.white_is_zero = self.photometric == PHOTOMETRIC.MINISWHITE
-        picture.bayer = self.photometric == PHOTOMETRIC.CFA
+        picture.bayer = self.photometric == PHOTOMETRIC.CFA and min(picture.size("Y"), picture.size("X")) > 1
         if NO_DATA in self.key.tags and not self.expands_palette:
             picture.no_data = _no_data(self.key.tags[NO_DATA].value, self.dtype)
         if picture.carried and "S" in picture.axes:

@@ -33,9 +33,9 @@ def gives_axes(tiff: Any, tags: ifd.Tags) -> bool:
 
 def header_block(tiff: Any) -> str | None:
     """Whose metadata lies after the header, outside all tags."""
-    if tiff.is_micromanager and tiff.micromanager_metadata:
+    if tiff.is_micromanager and "Summary" in (tiff.micromanager_metadata or {}):
         return "Micro-Manager"
-    return "ScanImage" if tiff.is_scanimage and tiff.is_bigtiff else None
+    return "ScanImage" if tiff.is_scanimage and tiff.scanimage_metadata else None
 
 
 def has_fixed_layout(tiff: Any) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from denoise.series import Series, has_alpha, plane_order
 
 _PROCESSING_SOFTWARE = 11
 _CENTIMETRE = 3  # as a resolution's unit
-_OME_AXES = "TZCAPRHE"  # others become Q
+_OME_AXES = "TZCYXSAPRHE"
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -44,7 +45,7 @@ def write_file(target: Target, pictures: list[Picture]) -> list[str]:
     """
     metadata = pictures[0].metadata
     tags, order, lost = exif.to_page(metadata.exif) if metadata.exif else ({}, "<", [])
-    size = sum(math.prod(picture.shape) * picture.dtype.itemsize for picture in pictures)
+    size = sum(picture.nbytes for picture in pictures)
     in_ome = is_ome(target.destination) or len(pictures) > 1 or metadata.steps or metadata.channels
     with tifffile.TiffWriter(target.path, bigtiff=size > pages.CLASSIC_BYTES, byteorder=order, ome=False) as writer:
         count = _write_ome(writer, pictures) if in_ome else _write_plain(writer, pictures[0])
@@ -101,8 +102,11 @@ def ome_description(pictures: list[Picture], text: str = "") -> str:
 def _arranged(picture: Picture) -> tuple[str, tuple[int, ...]]:
     """The axes and shape with the plane's own last, in OME's letters."""
     order = [n for n in plane_order(picture.axes) if picture.shape[n] > 1 or picture.axes[n] in "YX"]
-    axes = "".join(axis if axis in _OME_AXES + "YXS" else "Q" for axis in (picture.axes[n] for n in order))
-    return axes, tuple(picture.shape[n] for n in order)
+    axes, shape = "", []
+    for axis, positions in groupby(order, lambda n: picture.axes[n] if picture.axes[n] in _OME_AXES else "Q"):
+        axes += axis  # neighbouring axes that OME has no letter for become one
+        shape.append(math.prod(picture.shape[n] for n in positions))
+    return axes, tuple(shape)
 
 
 def _ome_fields(picture: Picture) -> dict[str, Any]:
