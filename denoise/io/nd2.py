@@ -63,6 +63,7 @@ def _metadata(path: Path, file: Any) -> Metadata:
         metadata.steps = {axis: step for axis, step, calibrated in stated if calibrated}
         metadata.channels = [channel.channel.name for channel in channels]
     for loop in file.experiment:
-        if loop.type == "TimeLoop":
-            metadata.steps["T"] = SECONDS["ms"] * (loop.parameters.periodDiff.avg or loop.parameters.periodMs)
+        periods = loop.parameters.periods if loop.type == "NETimeLoop" else [loop.parameters]
+        if loop.type.endswith("TimeLoop") and len(periods) == 1:
+            metadata.steps["T"] = SECONDS["ms"] * (periods[0].periodDiff.avg or periods[0].periodMs)
     return metadata

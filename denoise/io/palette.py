@@ -19,27 +19,37 @@ def is_grey(table: NDArray[np.uint8], planes: Series) -> bool:
     return bool(_coloured(planes.read(next(planes.indices()))).mean() <= _MOST_ANNOTATED)
 
 
+def annotation_entries(table: NDArray[np.uint8]) -> Mask:
+    """The entries that are for annotations: colours, and a white or black that is set into a plain ramp."""
+    on_ramp = (table == np.arange(len(table))[:, None]).all(axis=1)
+    return ~on_ramp if on_ramp.mean() > 0.5 else _coloured(table)
+
+
 def as_grey(planes: Series) -> Series:
-    """RGB planes as grey ones, with the coloured pixels excluded."""
+    """RGB planes as grey ones, with the coloured pixels excluded too."""
 
     def excluded(index: Index) -> Mask | None:
-        mask = _coloured(planes.read(index))
+        mask = _annotation(planes, index)
         return mask if mask.any() else None
 
     return replace(planes, colour=False, read=lambda index: planes.read(index)[..., 1].copy(), excluded=excluded)
 
 
 def annotated(result: Series, planes: Series) -> Series:
-    """A result for `as_grey(planes)` as RGB, with the coloured pixels as they were."""
+    """A result for `as_grey(planes)` as RGB, with the excluded pixels as they were."""
 
     def read(index: Index) -> NDArray[Any]:
-        source = planes.read(index)
         plane = np.repeat(result.read(index)[..., None], 3, axis=2)
-        mask = _coloured(source)
-        plane[mask] = rescale_alpha(source[mask], result.dtype)
+        mask = _annotation(planes, index)
+        plane[mask] = rescale_alpha(planes.read(index)[mask], result.dtype)
         return plane
 
     return replace(planes, read=read, dtype=result.dtype)
+
+
+def _annotation(planes: Series, index: Index) -> Mask:
+    coloured, excluded = _coloured(planes.read(index)), planes.excluded(index)
+    return coloured if excluded is None else coloured | excluded
 
 
 def indices(pixels: NDArray[np.uint8], table: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -69,6 +69,7 @@ class Picture:
     bayer: bool = False
     grey_palette: NDArray[np.uint8] | None = None  # the (N, 3) table that its pixels were looked up in
     no_data: float | None = None
+    not_picture: Callable[[int], Mask] | None = None  # pixels of the nth block that are to stay, if it is one plane
     white: float | None = None
     metadata: Metadata = field(default_factory=Metadata)
     notes: list[str] = field(default_factory=list)  # for the user, whatever the output's format
@@ -138,15 +139,20 @@ class Picture:
         return self._block_series(index).read(index[self.outer :])
 
     def _excluded(self, index: Index) -> Mask | None:
-        mask = self._block_series(index).excluded(index[self.outer :]) if self._has_alpha else None
+        masks = [self._block_series(index).excluded(index[self.outer :])] if self._has_alpha else []
         if self.no_data is not None:
-            missing = np.any(np.atleast_3d(nodata.marked(self._read(index), self.no_data)), axis=2)
-            mask = missing if mask is None else mask | missing
-        return np.asarray(mask) if mask is not None and mask.any() else None
+            masks.append(np.asarray(np.atleast_3d(nodata.marked(self._read(index), self.no_data)).any(axis=2)))
+        if self.not_picture:
+            with reading(self.path):
+                masks.append(self.not_picture(self._number(index)))
+        found = [mask for mask in masks if mask is not None and mask.any()]
+        return np.logical_or.reduce(found) if found else None
+
+    def _number(self, index: Index) -> int:
+        return int(np.ravel_multi_index(index[: self.outer], self.shape[: self.outer])) if self.outer else 0
 
     def _block_series(self, index: Index) -> Series:
-        number = np.ravel_multi_index(index[: self.outer], self.shape[: self.outer]) if self.outer else 0
-        return array_series(self._visible(self._block(int(number))), self.axes[self.outer :])
+        return array_series(self._visible(self._block(self._number(index))), self.axes[self.outer :])
 
     def _block(self, number: int) -> NDArray[Any]:
         with reading(self.path):

@@ -1,6 +1,5 @@
 """WebP, lossless or lossy as its source is."""
 
-import html
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,12 @@ from denoise.io.contract import Target
 from denoise.io.photos import DEFAULT_QUALITY, open_file, photo_pixels, refuse_animation
 from denoise.io.picture import Picture
 from denoise.io.pillow import encode, pillow_picture
+from denoise.io.xmp import creator_xmp
 
 __all__ = ["describe", "open_file", "write_file"]
 
 _KNOWN = {b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF", b"XMP "}
 _LOSSLESS_EFFORT = {"method": 1, "quality": 25}  # the defaults take several times as long, for a few percent
-_XMP = (
-    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-    '<rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:CreatorTool="{}"/>'
-    "</rdf:RDF></x:xmpmeta>"
-)
 
 
 def describe(path: Path) -> Picture:
@@ -55,7 +50,7 @@ def write_file(target: Target, pictures: list[Picture]) -> list[str]:
         options = {"quality": target.quality or DEFAULT_QUALITY}
     xmp = metadata.xmp
     if target.provenance and not xmp:
-        xmp = _XMP.format(html.escape(target.provenance)).encode()
+        xmp = creator_xmp(target.provenance)
     encoded = encode(image, "WEBP", exact=True, exif=metadata.exif, icc_profile=icc, xmp=xmp, **options)
     if target.provenance and metadata.xmp:  # the user's XMP stays as it is, and RIFF has a field of its own
         encoded += _chunk(b"LIST", b"INFO" + _chunk(b"ISFT", target.provenance.encode() + b"\0"))

@@ -1,5 +1,6 @@
-"""XMP that describes data which is not carried over."""
+"""XMP: removing what describes data that is not carried over, and recording what wrote a file."""
 
+import html
 import re
 from typing import Any
 
@@ -16,6 +17,17 @@ _CAMERA = "http://ns.google.com/photos/1.0/camera/"
 _VIDEO = ("MotionPhoto", "MicroVideo")
 _MANIFEST = ("http://purl.org/dc/terms/", "provenance")  # a link to signed content credentials
 _SIGNS = re.compile("|".join(map(re.escape, (*_NAMESPACES, *_VIDEO, ":provenance"))).encode())
+_CREATOR = (
+    '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    '<rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:CreatorTool="{}"/>'
+    '</rdf:RDF></x:xmpmeta><?xpacket end="w"?>'
+)
+
+
+def creator_xmp(program: str) -> bytes:
+    """XMP that only names the program."""
+    return _CREATOR.format(html.escape(program)).encode()
 
 
 def drop_attachments(picture: Picture) -> None:

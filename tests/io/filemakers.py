@@ -18,7 +18,7 @@ def noisy(shape, level=1000, sd=50, dtype="u2", seed=0):
 
 def camera_exif(maker_note=None):
     exif = Image.Exif()
-    exif[274], exif[271] = 6, "Maker"
+    exif[274], exif[271], exif[305] = 6, "Maker", "Firmware 1"
     exif[34665] = {36864: b"0232", 34855: 3200, 40965: {1: "R98", 2: b"0100"}}
     if maker_note:
         exif[34665][37500] = maker_note

@@ -141,6 +141,14 @@ def test_a_grey_palette_stays_one_and_its_annotation_is_untouched(tmp_path, rewr
     assert deeper[:3, 0].tolist() == [[255, 0, 0], [100] * 3, [10] * 3]
 
 
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_an_instrument_s_white_label_is_an_annotation_too(tmp_path, rewrite, compression):
+    table = np.tile(np.arange(256, dtype="u2") * 257, (3, 1))
+    table[:, 243] = 65535
+    tifffile.imwrite(tmp_path / "a.tif", np.array([[243, 255]], "u1"), colormap=table, compression=compression)
+    assert tifffile.imread(rewrite(tmp_path / "a.tif", change=lambda plane: plane - 1)[0]).tolist() == [[243, 254]]
+
+
 def test_quality_is_for_lossy_formats_and_a_lossy_webp_stays_lossy(tmp_path, rewrite):
     photo().save(tmp_path / "lossy.webp", quality=90)
     photo().save(tmp_path / "exact.webp", lossless=True)
@@ -157,7 +165,8 @@ def test_exiftool_reads_the_provenance_and_the_user_s_own_fields_stay(tmp_path, 
     photo().save(tmp_path / "a.jpg", comment=b"mine")
     photo().save(tmp_path / "a.webp", xmp=b"<x/>")
     photo().save(tmp_path / "a.tif", software="Scanner")
-    outputs = [rewrite(tmp_path / name, provenance=LINE)[0] for name in ("a.jpg", "a.webp", "a.tif")]
+    photo().save(tmp_path / "c.tif", software="Editor", tiffinfo={700: b"<x/>"})
+    outputs = [rewrite(tmp_path / name, provenance=LINE)[0] for name in ("a.jpg", "a.webp", "a.tif", "c.tif")]
     outputs += [rewrite(tmp_path / "a.jpg", name, provenance=LINE)[0] for name in ("b.png", "b.webp", "b.tif")]
     assert tool("exiftool", "-a", "-s3", *outputs).count(LINE) == len(outputs)
     with Image.open(outputs[0]) as jpeg, Image.open(outputs[1]) as webp, Image.open(outputs[2]) as tiff:

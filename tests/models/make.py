@@ -27,7 +27,9 @@ def hot(clean, seed=0):
 
 def random_valued(clean, seed=0, share=0.15):
     rng = np.random.default_rng(seed + 50)
-    return np.where(rng.random(clean.shape) < share, rng.integers(0, 256, clean.shape), noisy(clean, 8, seed)).astype("u1")
+    return np.where(rng.random(clean.shape) < share, rng.integers(0, 256, clean.shape), noisy(clean, 8, seed)).astype(
+        "u1"
+    )
 
 
 def counted(clean, seed=0):
@@ -40,7 +42,9 @@ def channels(clean, seed=0):
 
 def calibrated(noise, reference, **options):
     cleans = [picture(name) for name in TRAINING]
-    return quick([reference(c) for c in cleans], [noise(c, k + 1) for k, c in enumerate(cleans)], samples=3000, **options)
+    return quick(
+        [reference(c) for c in cleans], [noise(c, k + 1) for k, c in enumerate(cleans)], samples=3000, **options
+    )
 
 
 def with_holes(pixels):
@@ -63,7 +67,10 @@ CASES = {
     "defects": (lambda: calibrated(defective, lambda c: bytes_of(0.6 * c)), defective(picture())),
     "hot": (lambda: calibrated(hot, lambda c: np.rint(500 + 4 * c).astype(np.uint16)), hot(GREY)),
     "random": (lambda: calibrated(random_valued, bytes_of), random_valued(GREY)),
-    "few-random": (lambda: calibrated(lambda c, k: random_valued(c, k, 0.025), bytes_of), random_valued(GREY, 0, 0.025)),
+    "few-random": (
+        lambda: calibrated(lambda c, k: random_valued(c, k, 0.025), bytes_of),
+        random_valued(GREY, 0, 0.025),
+    ),
     "uint16": (lambda: calibrated(counted, lambda c: np.rint(100 + 10 * c).astype(np.uint16)), counted(GREY)),
     "holes": (lambda: calibrated(lambda c, k: noisy(c, seed=k).astype("f4"), np.float32), with_holes(noisy(GREY))),
     "channels": (lambda: calibrated(channels, lambda c: bytes_of(np.stack([c, 0 * c, c])), axes="CYX"), channels(GREY)),

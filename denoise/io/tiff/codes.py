@@ -34,6 +34,7 @@ STORAGE = ENCODING | codes(
 
 TIED_TO_DEPTH = codes("MinSampleValue MaxSampleValue SMinSampleValue SMaxSampleValue ColorMap TransferFunction")
 YCBCR = codes("YCbCrCoefficients YCbCrPositioning ReferenceBlackWhite")
+PROFILE, XMP = code("InterColorProfile"), code("XMP")
 GDAL_METADATA, NO_DATA = code("GDAL_METADATA"), code("GDAL_NODATA")
 
 OF_THE_OLD_PIXELS = {37724: "Photoshop's layers, which are still noisy", 52545: "content credentials (C2PA)"}

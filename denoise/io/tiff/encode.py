@@ -82,7 +82,8 @@ class Encoder:
         buffer = io.BytesIO()
         options = self._storage(stack, new.pixels.dtype)
         with reading(self._source.path):  # the options are the source's, and may make no sense
-            tifffile.imwrite(buffer, stack.stored(new.pixels), byteorder=self._layout.order, bigtiff=True, **options)
+            pixels = stack.stored(new.number, new.pixels)
+            tifffile.imwrite(buffer, pixels, byteorder=self._layout.order, bigtiff=True, **options)
         encoded = ifd.Reader(buffer)
         tags = self._copy_segments(encoded, encoded.directory(encoded.first, codes.STORAGE).tags)
         self._common.setdefault(stack, {code: tag for code, tag in tags.items() if code not in _PLACES})

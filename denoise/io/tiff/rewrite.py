@@ -92,7 +92,7 @@ def _patch_copy(source: Source, target: Target, corrections: Corrections, offset
     # Plain writes, because the pages of a memory map would count as this process's memory.
     with target.path.open("r+b") as file:
         for new in _new_pages(corrections.pictures):
-            pixels = new.stack.stored(new.pixels)
+            pixels = new.stack.stored(new.number, new.pixels)
             file.seek(offsets[new.stack][new.number])
             file.write(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(source.tiff.byteorder)).data)
         changes = corrections.first_page(ifd.Reader(file).directory(survey.pages[0].offset).tags)

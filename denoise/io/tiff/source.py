@@ -15,7 +15,7 @@ from denoise.io.ifd import Reader, Tags
 from denoise.io.metadata import Metadata
 from denoise.io.picture import find_mosaic
 from denoise.io.tiff import imagej, vendors
-from denoise.io.tiff.codes import COLOUR_TABLE, NO_DATA, OF_THE_OLD_PIXELS, code
+from denoise.io.tiff.codes import COLOUR_TABLE, NO_DATA, OF_THE_OLD_PIXELS, PROFILE, XMP, code
 from denoise.io.tiff.groups import Group, find_groups
 from denoise.io.tiff.pages import Survey
 from denoise.io.tiff.stack import Stack
@@ -97,9 +97,7 @@ def _add_metadata(source: Source, tags: Tags) -> None:
 def _add_portable(metadata: Metadata, source: Source, tags: Tags) -> None:
     """What other formats can hold of the first page's tags, and names for the rest."""
     metadata.exif, metadata.native_names = exif.from_page(tags, source.survey.layout.order)
-    metadata.icc, metadata.xmp = (
-        tags[number].values.tobytes() if number in tags else b"" for number in map(code, ("InterColorProfile", "XMP"))
-    )
+    metadata.icc, metadata.xmp = (tags[number].values.tobytes() if number in tags else b"" for number in (PROFILE, XMP))
     metadata.dpi = exif.stated_dpi(tags)
     scientific = source.is_imagej or source.member is not None
     others = {

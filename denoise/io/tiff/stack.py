@@ -57,7 +57,11 @@ class Stack:
 
         picture = Picture(path, "TIFF", shape, axes, self.dtype, decode, outer, carried if axes == own else 0)
         self._annotate(picture)
-        return with_palette(picture, self._table()) if self.expands_palette and axes == own else picture
+        if self.expands_palette and axes[outer:] == own[outer:] == "YXS" and pages == 1:
+            with_palette(picture, self._table())
+        if picture.grey_palette is not None:
+            picture.not_picture = lambda number: palette.annotation_entries(self._table())[self._read_page(number)]
+        return picture
 
     def _annotate(self, picture: Picture) -> None:
         picture.cmyk = self.photometric == PHOTOMETRIC.SEPARATED
@@ -85,24 +89,27 @@ class Stack:
             return axes, 0
         return axes.replace("C", "Q").replace("S", "C"), alphas
 
-    def _decode_page(self, number: int) -> NDArray[Any]:
+    def _read_page(self, number: int) -> NDArray[Any]:
         tiff, key = self.tiff, self.key
-        if self.group.is_run:
-            with tiff.filehandle.lock:
-                tiff.filehandle.seek(self.group.pages[0].start + number * key.nbytes)
-                pixels = tiff.filehandle.read_array(tiff.byteorder + key.dtype.char, key.size).reshape(key.shape)
-        else:
-            pixels = read_page(tiff, self.group.pages[number]).asarray(maxworkers=1)
+        if not self.group.is_run:
+            return np.asarray(read_page(tiff, self.group.pages[number]).asarray(maxworkers=1))
+        with tiff.filehandle.lock:
+            tiff.filehandle.seek(self.group.pages[0].start + number * key.nbytes)
+            return np.asarray(tiff.filehandle.read_array(tiff.byteorder + key.dtype.char, key.size)).reshape(key.shape)
+
+    def _decode_page(self, number: int) -> NDArray[Any]:
+        pixels = self._read_page(number)
         if self.expands_palette:
             pixels = self._table().take(pixels, axis=0)
         elif self.odd_depth and self.dtype == np.uint8:  # deeper ones are measurements, and keep their units
-            pixels = np.rint(pixels * (255 / (2**key.bitspersample - 1))).astype(self.dtype)
-        return self._by_alpha(pixels, -1) if self.premultiplied else np.asarray(pixels)
+            pixels = np.rint(pixels * (255 / (2**self.key.bitspersample - 1))).astype(self.dtype)
+        return self._by_alpha(pixels, -1) if self.premultiplied else pixels
 
-    def stored(self, pixels: NDArray[Any]) -> NDArray[Any]:
+    def stored(self, number: int, pixels: NDArray[Any]) -> NDArray[Any]:
         """One page's pixels as they go into the file."""
         if self.keeps_palette(pixels.dtype):
-            return palette.indices(pixels, self._table())
+            old, table = self._read_page(number).astype(np.uint8), self._table()
+            return np.where(palette.annotation_entries(table)[old], old, palette.indices(pixels, table))
         return self._by_alpha(pixels, 1) if self.premultiplied else pixels
 
     def keeps_palette(self, dtype: np.dtype[Any]) -> bool:

@@ -19,9 +19,9 @@ from denoise.io.names import is_ome
 from denoise.io.ome import MICROMETRES
 from denoise.io.picture import Picture
 from denoise.io.tiff import codes, pages
+from denoise.io.xmp import creator_xmp
 from denoise.series import Series, has_alpha, plane_order
 
-_PROCESSING_SOFTWARE = 11
 _CENTIMETRE = 3  # as a resolution's unit
 _OME_AXES = "TZCYXSAPRHE"
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -55,17 +55,21 @@ def write_file(target: Target, pictures: list[Picture]) -> list[str]:
         if exif.DESCRIPTION in tags.keys() & reader.directory(reader.first).tags:
             del tags[exif.DESCRIPTION]
             lost.append("EXIF's description")
-        if changes := tags | _portable_tags(pictures[0]) | provenance_tags(tags, target.provenance):
+        tags |= _portable_tags(pictures[0])
+        if changes := tags | provenance_tags(tags, target.provenance):
             ifd.amend_first(file, changes)
     return lost + metadata.lost("exif", "icc", "xmp", "dpi", "aspect", "steps", "channels")
 
 
 def provenance_tags(tags: ifd.Tags, provenance: str | None) -> ifd.Tags:
-    """The line as the page's software, unless that names the program that recorded the picture."""
+    """The line as the page's software. If that names the program that made the picture, as XMP or after that name."""
     if not provenance:
         return {}
-    taken = exif.SOFTWARE in tags and tags[exif.SOFTWARE].text != "tifffile.py"
-    return {_PROCESSING_SOFTWARE if taken else exif.SOFTWARE: ifd.text_tag(provenance)}
+    if exif.SOFTWARE not in tags or tags[exif.SOFTWARE].text == "tifffile.py":
+        return {exif.SOFTWARE: ifd.text_tag(provenance)}
+    if codes.XMP not in tags:
+        return {codes.XMP: ifd.bytes_tag(ifd.BYTE, creator_xmp(provenance))}
+    return {exif.SOFTWARE: ifd.text_tag(f"{tags[exif.SOFTWARE].text}; {provenance}")}
 
 
 def resolution_tags(steps: dict[str, float]) -> ifd.Tags:
@@ -194,9 +198,9 @@ def _resolution(picture: Picture) -> dict[str, Any]:
 def _portable_tags(picture: Picture) -> ifd.Tags:
     tags = resolution_tags(picture.metadata.steps)
     if picture.metadata.icc:
-        tags[codes.code("InterColorProfile")] = ifd.bytes_tag(ifd.UNDEFINED, picture.metadata.icc)
+        tags[codes.PROFILE] = ifd.bytes_tag(ifd.UNDEFINED, picture.metadata.icc)
     if picture.metadata.xmp:
-        tags[codes.code("XMP")] = ifd.bytes_tag(ifd.BYTE, picture.metadata.xmp)
+        tags[codes.XMP] = ifd.bytes_tag(ifd.BYTE, picture.metadata.xmp)
     if picture.no_data is not None:
         tags[codes.NO_DATA] = ifd.text_tag(repr(picture.no_data))
     return tags
