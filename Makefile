@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint scripts
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -20,6 +20,11 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest
+
+# A short run of models/ and benchmarks/, so that they cannot rot. It installs PyTorch and the peers.
+scripts: $(VENV)/installed-dev
+	$(BIN)/pip install --quiet --editable ".[train,peers]" torch==2.13.0
+	$(BIN)/pytest tests/scripts
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

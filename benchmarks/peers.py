@@ -1,7 +1,7 @@
 """Other denoisers, as functions of an 8-bit picture and a strength."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import bm3d
 import cv2
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from skimage.metrics import peak_signal_noise_ratio
 from skimage.restoration import denoise_tv_chambolle
+from skimage.transform import resize
+from skimage.util import view_as_windows
 
 Picture = NDArray[np.uint8]
 Denoiser = Callable[[Picture], Picture]
@@ -51,6 +53,23 @@ def after_square_root(picture: Picture, level: float) -> Picture:
     return to_bytes(squares + ndimage.gaussian_filter(picture - squares, 16, axes=(0, 1)))
 
 
+def with_spectrum(spectrum: NDArray[np.float64], picture: Picture, level: float) -> Picture:
+    """BM3D for correlated noise, whose `spectrum` is that of noise of level 1."""
+    power = np.fft.ifftshift(resize(np.fft.fftshift(spectrum), picture.shape[:2], order=1))
+    power *= picture.shape[0] * picture.shape[1] * (level / 255) ** 2 / power.mean()
+    return to_bytes(255 * (bm3d.bm3d if picture.ndim == 2 else bm3d.bm3d_rgb)(picture / 255, power))
+
+
+def noise_spectrum(pairs: Sequence[tuple[Picture, Picture]], side: int = 32) -> NDArray[np.float64]:
+    """The mean periodogram of the pairs' brightness noise."""
+    errors = [np.atleast_3d(noisy - 1.0 * clean).mean(axis=2) for clean, noisy in pairs]
+    windows = np.concatenate([view_as_windows(error, side, side).reshape(-1, side, side) for error in errors])
+    windows -= windows.mean(axis=(1, 2), keepdims=True)
+    spectrum = np.mean(np.abs(np.fft.fft2(windows)) ** 2, axis=0)
+    spectrum[0, 0] = (spectrum[0, 1] + spectrum[1, 0]) / 2
+    return spectrum
+
+
 # Where a peer has several variants, the best is used.
 PEERS: dict[str, Sequence[Peer]] = {
     "OpenCV non-local means": [non_local_means],
@@ -79,6 +98,9 @@ def tuned(variants: Sequence[Peer], pairs: Sequence[tuple[Picture, Picture]], si
     # Prefilters for impulses are worth trying only where many pixels are far off.
     tails = np.mean([np.mean(np.abs(noisy - 1.0 * clean) > 100) for clean, noisy in crops])
     useful = [v for v in variants if tails > 0.01 or v not in (after_filling_extremes, after_replacing_outliers)]
+    spectrum = noise_spectrum(pairs)
+    if block_matching in variants and tails <= 0.01 and spectrum.std() > spectrum.mean() / 4:
+        useful.append(partial(with_spectrum, spectrum))
     variant, step = max(map(climb, useful), key=lambda found: score(*found))
     return lambda picture: variant(picture, level * 1.25**step)
 

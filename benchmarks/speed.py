@@ -73,10 +73,10 @@ def opencv(*files: object, repeats: int = 1) -> float:
 
 
 @cache
-def model_file(colour: bool) -> str:
+def model_file(colour: bool, effort: str = "normal") -> str:
     cleans = [c if colour else c[..., 1] for c in (data.astronaut(), data.coffee())]
     noisy = [to_bytes(c + 15 * np.random.default_rng(k).standard_normal(c.shape)) for k, c in enumerate(cleans)]
-    denoise.calibrate(cleans, noisy, sigma=1).save(name := f"default-{colour}.npz")
+    denoise.calibrate(cleans, noisy, effort=effort).save(name := f"{effort}-{colour}.npz")
     return name
 
 
@@ -85,13 +85,20 @@ def arrays() -> None:
     for colour, kind in enumerate(("grey", "colour")):
         model = denoise.load(model_file(bool(colour)))
         for label, size in SIZES.items():
-            image, repeats = picture(size, bool(colour)), 9 if size[0] < 1000 else 2
-            peers = {"OpenCV": seconds(partial(non_local_means, image, 15), repeats)}
-            if size[0] < 1000:
-                peers["BM3D"] = seconds(partial(block_matching, image, 15), 1)
+            image, repeats = picture(size, bool(colour)), 15 if size[0] < 1000 else 2
+            peer = seconds(partial(non_local_means, image, 15), repeats)
             ours, alone = (seconds(partial(model.apply, image, jobs=jobs), repeats) for jobs in (None, 1))
-            row(f"`model.apply`, {kind}, {label}", ours, **peers, one_core=alone)
-            row(f"built-in, {kind}, {label}", seconds(partial(builtin.apply, image), repeats), calibrated=ours)
+            row(f"`model.apply`, {kind}, {label}", ours, OpenCV=peer, one_core=alone)
+            row(f"built-in, {kind}, {label}", seconds(partial(builtin.apply, image), repeats), OpenCV=peer)
+
+
+def best() -> None:
+    builtin = partial(denoise.load("builtin").apply, effort="best")
+    for colour, kind in enumerate(("grey", "colour")):
+        image, model = picture(SIZES["0.3 MP"], bool(colour)), denoise.load(model_file(bool(colour), "best"))
+        peer = seconds(partial(block_matching, image, 15), 1)
+        row(f"`--effort best`, {kind}, 0.3 MP", seconds(partial(model.apply, image)), BM3D=peer)
+        row(f"built-in, `--effort best`, {kind}, 0.3 MP", seconds(partial(builtin, image)), BM3D=peer)
 
 
 def commands(photo: Path | None) -> None:
@@ -103,6 +110,7 @@ def commands(photo: Path | None) -> None:
         *process(*apply, "small.png", "-m", model_file(False), repeats=5),
         OpenCV=opencv("small.png", repeats=3),
     )
+    row("apply, 512×512 PNG, built-in", *process(*apply, "small.png", repeats=5), OpenCV=opencv("small.png", repeats=3))
     if photo is None:
         Image.fromarray(picture(SIZES["9 MP"], True)).save(photo := Path("photo.jpg"), quality=95)
     row(
@@ -133,7 +141,15 @@ def formats() -> None:
 def calibration() -> None:
     pairs, test = (SAMPLES / "clean", SAMPLES / "noisy"), picture(SIZES["0.3 MP"], False)
     peer = seconds(partial(non_local_means, test, 15))
-    for options in ("--method svr", "--method mlp", "--method rbf", "--method auto", "--effort best", "--book"):
+    for options in (
+        "--method svr",
+        "--method mlp",
+        "--method rbf",
+        "--method auto",
+        "--effort best",
+        "--no-pilot",
+        "--book",
+    ):
         row(
             f"calibrate {options}, samples",
             *process(DENOISE, "calibrate", *pairs, *options.split(), "-o", "m.npz", "--overwrite"),
@@ -162,14 +178,16 @@ def scale() -> None:
             f"calibrate, {label}",
             *process(DENOISE, "calibrate", f"{count}/clean", f"{count}/noisy", "-o", f"{count}.npz"),
         )
-    row("evaluate, 3 pairs of 24 MP colour", *process(DENOISE, "evaluate", "3/clean", "3/noisy"))
+    applied = process(DENOISE, "apply", "3/noisy", "-o", "3/out")[0]
+    row("evaluate, 3 pairs of 24 MP colour", *process(DENOISE, "evaluate", "3/clean", "3/noisy"), apply=applied)
     for megapixels, repeats in ((50, 5), (200, 10)):
         np.save("huge.npy", np.tile(picture((1414, 1414), False), (repeats, repeats)))
         row(f"apply, {megapixels} MP grey .npy", *process(DENOISE, "apply", "huge.npy", "--overwrite"))
-    plane = picture((2048, 2048), False) * np.uint16(16)
+    scene = picture((2048, 2048), False) * np.uint16(16)
+    noise = np.random.default_rng(1).integers(0, 900, scene.shape, np.uint16)
     tifffile.imwrite(
         "stack.tif",
-        (plane for _ in range(120)),
+        (scene + np.roll(noise, 7 * k, 0) for k in range(120)),
         shape=(120, 2048, 2048),
         dtype="u2",
         imagej=True,
@@ -180,13 +198,19 @@ def scale() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sections", nargs="*", help="arrays, commands, formats, calibration or scale; default: all")
+    parser.add_argument(
+        "sections", nargs="*", help="arrays, best, commands, formats, calibration or scale; default: all"
+    )
     parser.add_argument(
         "--photo", type=lambda name: Path(name).resolve(), help="a camera's JPEG, in place of a made one"
     )
+    parser.add_argument("--quick", action="store_true", help="small pictures, only to see that it runs")
     arguments = parser.parse_args()
+    if arguments.quick:
+        SIZES.update(dict.fromkeys(SIZES, (64, 96)))
     sections = {
         "arrays": arrays,
+        "best": best,
         "commands": partial(commands, arguments.photo),
         "formats": formats,
         "calibration": calibration,

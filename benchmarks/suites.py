@@ -25,6 +25,10 @@ class Suite:
     calibrate: Pairs
     test: Pairs
 
+    def cropped(self, side: int) -> "Suite":
+        parts = ([(a[:side, :side], b[:side, :side]) for a, b in own[:2]] for own in (self.calibrate, self.test))
+        return Suite(self.name, *parts)
+
 
 def read_pairs(folder: Path) -> Pairs:
     files = pair_files(folder / "clean", folder / "noisy")

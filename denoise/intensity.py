@@ -91,10 +91,10 @@ def to_brightness(pixels: NDArray[Any], low: float, high: float) -> Floats:
 
 
 def dither(top: int, left: int, plane: int, shape: tuple[int, ...]) -> Floats:
-    """Offsets within half a step, which let rounding keep the local mean. They follow from each pixel's place."""
+    """Offsets from 0 to 1, with which rounding down keeps the local mean. They follow from each pixel's place."""
     rows, columns = np.ogrid[top : top + shape[0], left : left + shape[1]]
     phases = rows * _DITHER_STEPS[0] + plane * _DITHER_STEPS[2] + columns * _DITHER_STEPS[1]
-    offsets: Floats = (0.998 * (phases - np.floor(phases) - 0.5)).astype(np.float32)
+    offsets: Floats = np.minimum(phases - np.floor(phases), 1 - 1e-6).astype(np.float32)
     return offsets
 
 

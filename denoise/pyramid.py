@@ -11,26 +11,39 @@ SCALES = 4  # full size, and then halved three times
 BLOCK = 16  # `local_means` works on blocks of this many pixels, so regions must start at its multiples
 MEAN_HALO = 2 * BLOCK
 
-# Brightness, red against blue, and green against magenta. The rows are orthogonal and of equal
-# length, so a squared error means the same in each, and the first is the mean of R, G and B.
-_OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype(np.float32)
+_RED_BLUE, _GREEN_MAGENTA = np.float32(6**-0.5), np.float32(18**-0.5)
 
 
 def to_opponent(planes: Floats) -> Floats:
-    """(3, H, W) RGB to luma and two chroma planes. A single plane is its own luma."""
-    return _mix(_OPPONENT, planes)
+    """(3, H, W) RGB to luma, red against blue, and magenta against green. A single plane is its own luma.
+
+    The three are orthogonal and of equal length, so a squared error means the same in each, and luma is the mean
+    of R, G and B. A matrix product would be shorter, but its rounding depends on the planes' size.
+    """
+    if len(planes) == 1:
+        return planes
+    (red, green, blue), mixed = planes, np.empty(planes.shape, np.float32)
+    np.add(red, blue, out=mixed[2])
+    np.add(mixed[2], green, out=mixed[0])
+    np.subtract(red, blue, out=mixed[1])
+    mixed[2] -= green + green
+    mixed *= np.array([1 / 3, _RED_BLUE, _GREEN_MAGENTA], np.float32)[:, None, None]
+    return mixed
 
 
 def from_opponent(planes: Floats) -> Floats:
     """The inverse of `to_opponent`."""
-    return _mix(3 * _OPPONENT.T, planes)
-
-
-def _mix(matrix: Floats, planes: Floats) -> Floats:
     if len(planes) == 1:
         return planes
-    mixed = np.empty(planes.shape, np.float32)
-    np.matmul(matrix, planes.transpose(1, 0, 2), out=mixed.transpose(1, 0, 2))
+    warmth, magenta, mixed = (
+        3 * _RED_BLUE * planes[1],
+        3 * _GREEN_MAGENTA * planes[2],
+        np.empty(planes.shape, np.float32),
+    )
+    np.add(planes[0], magenta, out=mixed[2])
+    np.add(mixed[2], warmth, out=mixed[0])
+    np.subtract(planes[0], magenta + magenta, out=mixed[1])
+    mixed[2] -= warmth
     return mixed
 
 
@@ -48,6 +61,20 @@ def padded_to(planes: Floats, multiple: int) -> Floats:
     if not (extra[0][1] or extra[1][1]):
         return planes
     return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + extra, "symmetric")
+
+
+def mirrored(plane: Floats, margin: int) -> Floats:
+    """A plane with a margin on each side. `np.pad` does the same, in several times as long."""
+    if min(plane.shape) < margin:
+        return np.pad(plane, margin, "symmetric")
+    padded = np.empty((plane.shape[0] + 2 * margin, plane.shape[1] + 2 * margin), np.float32)
+    padded[margin:-margin, margin:-margin] = plane
+    for lines in (padded, padded.T):
+        lines[:margin], lines[-margin:] = (
+            lines[2 * margin - 1 : margin - 1 : -1],
+            lines[-margin - 1 : -2 * margin - 1 : -1],
+        )
+    return padded
 
 
 def shrink(planes: Floats) -> Floats:

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from itertools import pairwise, product
 from math import ceil
 
+import numpy as np
+
 from denoise.parallel import thread_map
 from denoise.pyramid import BLOCK, Box
 
 _SMALLEST_SHARED = 160 * 160  # pixels; less is not worth a second thread
+_BUFFER = 256  # values; NumPy copies rows that are shorter than its buffer, which doubles the cost of a sum
 
 
 def whole(shape: tuple[int, ...]) -> Box:
@@ -48,7 +51,13 @@ def tiles(box: Box, largest: tuple[int, int], jobs: int = 1) -> list[Box]:
 
 def over_tiles(work: Callable[[Box], object], box: Box, largest: tuple[int, int], jobs: int) -> None:
     """Do `work` on each tile of a box."""
-    thread_map(work, tiles(box, largest, jobs), jobs)
+
+    def unbuffered(tile: Box) -> None:
+        with np.errstate():  # which puts the buffer's size back
+            np.setbufsize(_BUFFER)
+            work(tile)
+
+    thread_map(unbuffered, tiles(box, largest, jobs), jobs)
 
 
 def _cuts(side: slice, parts: int) -> list[slice]:

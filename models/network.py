@@ -62,7 +62,7 @@ class Layer(nn.Conv2d):
         values = self._conv_forward(values, weight.to(values.dtype), self.bias.to(values.dtype))
         if self.gains is not None:
             values = values * (1 + torch.tanh(told @ self.gains.T)).to(values.dtype)[..., None, None]
-        return limited(values, self.result, rounded) if rounded or self.result is RECTIFIED else values
+        return limited(values, self.result, rounded)
 
 
 class Block(nn.Module):

@@ -78,7 +78,7 @@ def collage(rng: Random, pictures: Pictures, grainless: bool) -> Picture:
 
 def artificial(rng: Random, pictures: Pictures) -> Picture:
     """Fine detail that fills the frame and is no noise: fringes, a halftone, a dither, a code or a sensor's mosaic."""
-    kind, tones = rng.integers(9), grey(rng, photograph(rng, pictures, True))
+    kind, tones = rng.integers(8), grey(rng, photograph(rng, pictures, True))
     if kind < 3:
         picture = rng.uniform(0.3, 0.7) + between(rng, 0.02, 0.3) * waves(rng)
     elif kind == 3:

@@ -10,8 +10,9 @@ import devices
 import numpy as np
 import pictures
 import scenes
+import specimens
 from examples import as_planes, measured
-from fields import SIDE, Random, between, blur, field, step
+from fields import SIDE, Random, between, blur, field, normal, step
 
 from denoise.noise import statistics
 from denoise.noise.model import Impulses
@@ -19,8 +20,8 @@ from denoise.noise.sample import WINDOW, as_windows, value_range
 from denoise.pyramid import to_opponent
 
 WINDOWS = (SIDE // WINDOW) ** 2
-KINDS = ("clean", "white", "shot", "correlated", "camera", "impulses")
-SHARES = {"grey": (0.14, 0.26, 0.25, 0.24, 0.05, 0.06), "colour": (0.17, 0.26, 0.06, 0.08, 0.39, 0.04)}
+KINDS = ("clean", "white", "shot", "correlated", "camera", "impulses", "extreme")
+SHARES = {"grey": (0.12, 0.22, 0.21, 0.2, 0.05, 0.05, 0.15), "colour": (0.17, 0.26, 0.06, 0.08, 0.39, 0.04, 0)}
 SCIENTIFIC = {"clean": 0.15, "white": 0.12, "shot": 0.75, "correlated": 0.6, "camera": 0, "impulses": 0.1}
 # Noise this far below the picture's plainest detail cannot be seen, and how far below does not matter.
 INVISIBLE = 0.12
@@ -50,10 +51,27 @@ def scene(rng: Random, sources: pictures.Pictures, kind: str, colour: bool, grai
     return (picture if colour or kind == "camera" else scenes.grey(rng, picture)).clip(0, 1)
 
 
+def extreme(rng: Random, sources: pictures.Pictures) -> tuple[np.ndarray, np.ndarray]:
+    """Detail that is far stronger than the noise: patterns, crowds of stars, or many decades of light."""
+    kind = rng.choice(3, p=(0.45, 0.35, 0.2))
+    if kind == 0:
+        return devices.white(scenes.grey(rng, scenes.artificial(rng, sources)), rng, between(rng, 0.7, 20) / 255)
+    if kind == 1:
+        clean = (specimens.stars, specimens.beads, specimens.beads, specimens.specimen)[rng.integers(4)](rng)
+        if rng.random() < 0.5:
+            return clean, clean + between(rng, 1e-4, 2e-2) * normal(rng)
+        return devices.photon_counter(clean, rng, between(rng, 1e3, 1e6))
+    decades, tones = rng.uniform(2, 6), blur(scenes.grey(rng, scenes.everyday(rng, sources, True)), rng.uniform(0.8, 2))
+    clean, photons = 10 ** (decades * (tones - tones.max())), 10 ** (decades * np.ptp(tones) + rng.uniform(0, 2.5))
+    return clean, rng.poisson(clean * photons) / photons
+
+
 def capture(
     rng: Random, sources: pictures.Pictures, kind: str, colour: bool
 ) -> tuple[np.ndarray, np.ndarray, Impulses]:
     level, found = between(rng, 1, 70) / 255, Impulses()
+    if kind == "extreme":
+        return *map(as_planes, extreme(rng, sources)), found
     clean = scene(rng, sources, kind, colour, grainless=kind != "white" or level < 10 / 255)
     if kind == "clean":
         clean = noisy = devices.compressed(clean, rng) if rng.random() < 0.3 else devices.rounded(clean)
@@ -84,6 +102,11 @@ def survey(rng: Random, sources: pictures.Pictures) -> tuple[np.ndarray | int, .
     if KINDS[kind] in ("white", "correlated") and rng.random() < 0.12:  # stitched, or corrected for vignetting
         gain = between(rng, 0.03, 0.6) ** step(field(rng, 70)[None] + rng.uniform(-0.5, 0.5), between(rng, 1, 100))
         noisy = clean + gain * (noisy - clean)
+    if not found.share and rng.random() < 0.05:  # hot pixels, which are no part of the level
+        struck = rng.random(noisy.shape) < between(rng, 1e-4, 4e-3)
+        noisy = noisy + struck * rng.lognormal(np.log(between(rng, 8, 300) * noise.typical_level), 0.5, noisy.shape)
+        noisy = noisy.astype(np.float32)
+        low, high, _ = value_range(noisy[:, ::3, ::3])
     windows = as_windows(to_opponent((noisy - np.float32(low)) / np.float32(high - low)))
     described = statistics.describe(windows, least_step / (high - low), found.dense)
 
@@ -100,7 +123,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--pictures", type=Path, help="the folder that README.md describes")
-    parser.add_argument("--count", type=int, default=30_000)
+    parser.add_argument("--count", type=int, default=54_000)
     arguments = parser.parse_args()
     for name, count, validation in (
         ("surveys-validation", 4 + arguments.count // 30, True),

@@ -22,8 +22,8 @@ from denoise.pyramid import local_means
 from denoise.training.samples import Setting
 
 SETTINGS = {
-    "grey": Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.0001, centres=8),
-    "colour": Setting("svr", "gaussian", sigma=0.7, epsilon=0.1, c=0.0003, centres=12),
+    "grey": Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.0001, centres=6),
+    "colour": Setting("svr", "gaussian", sigma=0.7, epsilon=0.1, c=0.0003, centres=10),
 }
 KINDS = {
     "grey": ("white", "shot", "correlated", "camera"),

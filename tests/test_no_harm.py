@@ -58,7 +58,7 @@ def test_a_calibration_is_not_overruled_by_fringes(grey_model):
 
 def test_a_crop_measures_like_its_picture(builtin):
     image = noisy(data.camera() * 0.8 + 25, 8)
-    for part in (image, image[:128, :128], image[-160:, -160:], image[100:300, 150:300]):
+    for part in (image, image[:128, :128], image[-160:, :160], image[100:300, 150:300]):
         assert builtin.plan(part)[0].level == pytest.approx(8, rel=0.2)
 
 

@@ -68,7 +68,7 @@ def test_block_transforms_give_back_a_picture_without_noise():
 def test_each_second_opinion_improves_a_rough_estimate():
     clean = (0.5 + 0.2 * np.sign(np.sin(np.arange(96) / 3)) * np.ones((64, 1))).astype(np.float32)
     noisy = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape).astype(np.float32)
-    rough = clean + (noisy - clean) / 2
+    rough = 0.5 + 0.7 * (clean - 0.5)
     suggested = guides.guides(noisy, rough, np.full_like(clean, 0.1))
-    for correction in suggested[1:2] + suggested[4:]:  # the others are strict, or count patches
-        assert np.std(rough + correction - clean) < 0.95 * np.std(rough - clean)
+    for correction in suggested[:2] + suggested[4:]:  # the other two count patches
+        assert np.std(rough + correction - clean) < 0.9 * np.std(rough - clean)

@@ -104,7 +104,7 @@ def test_the_network_goes_back_to_its_best_epoch():
     inputs, targets = rng.standard_normal((400, 30), np.float32), rng.standard_normal(400, np.float32)
     solver = mlp.solve(inputs, targets, np.ones(400, np.float32), (200,), 0, 10**6, 0)
     # Its last epochs had learned this noise by heart, and its first had not.
-    assert min(solver.loss_curve_) < 0.1 < 0.3 < np.mean((solver.predict(inputs[40:]) - targets[40:]) ** 2)
+    assert np.mean((solver.predict(inputs[40:]) - targets[40:]) ** 2) > 3 * min(solver.loss_curve_)  # a loss is half
 
 
 def test_units_are_normalised_truncated_gaussians():

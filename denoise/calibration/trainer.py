@@ -130,7 +130,8 @@ class Trainer:
         for rows, c, patches, gates in step.strips(view):
             y, x = np.nonzero(chosen[rows])
             level = view.level(c)[rows][y, x]
-            parts[c].append(Samples(patches[y, :, x], gates[y, :, x], error[c, rows][y, x] / level, level / typical))
+            own_gates = gates[y // (len(patches) // len(gates)), :, x]
+            parts[c].append(Samples(patches[y, :, x], own_gates, error[c, rows][y, x] / level, level / typical))
         return parts
 
 

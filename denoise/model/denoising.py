@@ -159,14 +159,14 @@ class _Piece:
         values = channels.astype(working_type(channels.dtype, self.target.dtype), order="C")
         if estimated:
             change, replaced = estimated[0].change(relative(tile, estimated[1]))
-            values += change * values.dtype.type(estimated[0].filter.noise.span)
+            change = change * values.dtype.type(estimated[0].filter.noise.span)
+            if self.plan.dithered:
+                top, left = (start + side.start for start, side in zip(self.origin, tile, strict=True))
+                change = np.floor(change + dither(top, left, self.phase, change.shape[1:]))
+            values += change
             tally.replaced.append(replaced)
         if self.plan.depth_gain != 1:
             with np.errstate(over="ignore"):
                 values *= self.plan.depth_gain
-        if self.plan.dithered:
-            values += dither(
-                self.origin[0] + tile[0].start, self.origin[1] + tile[1].start, self.phase, values.shape[1:]
-            )
         for c, plane in enumerate(values):
             store(plane, np.atleast_3d(self.target[relative(tile, self.box)])[..., c])

@@ -1,7 +1,7 @@
 """Take the windows that a channel's noise is measured on."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any, Self
@@ -29,6 +29,7 @@ class Sample:
     grids: list[NDArray[Any]]  # each plane's windows, side by side
     excluded: list[Mask | None]  # what the source says is not picture
     share: float = 1  # the `planes` of `sample_windows`
+    _pictures: dict[Padding, tuple[list[NDArray[Any]], Mask]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, series: Series, channel: int, dense: bool = False) -> Self:
@@ -60,8 +61,13 @@ class Sample:
 
     def picture(self, padding: Padding) -> tuple[list[NDArray[Any]], Mask]:
         """For each plane, the windows that show picture, one below the other; and which of the grid's those are."""
-        found = [picture_windows(grid, mask, padding) for grid, mask in zip(self.grids, self.excluded, strict=True)]
-        return [windows for windows, used in found if used.any()], np.array([used for _, used in found])
+        if padding not in self._pictures:
+            found = [picture_windows(grid, mask, padding) for grid, mask in zip(self.grids, self.excluded, strict=True)]
+            self._pictures[padding] = (
+                [windows for windows, used in found if used.any()],
+                np.array([used for _, used in found]),
+            )
+        return self._pictures[padding]
 
 
 def too_few(used: Mask) -> bool:

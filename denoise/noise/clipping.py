@@ -80,12 +80,12 @@ def within(noise: NoiseModel, low: float, high: float) -> NoiseModel:
 
 def undo(planes: Floats, bias: Floats) -> Floats:
     """The bias of each of these mean brightnesses."""
-    shifts, free = np.zeros_like(planes), bias[1] == 0
+    shifts, free = np.zeros(planes.shape, np.float32), bias[1] == 0
     # Interpolation is slow, so the middle tones, which have no bias, are skipped.
     dark = bias[0, 1:][~free[:-1] & (bias[0, :-1] < 0.5)].max(initial=-np.inf)
     bright = bias[0, :-1][~free[1:] & (bias[0, 1:] >= 0.5)].min(initial=np.inf)
-    affected = (planes < dark) | (planes > bright)
-    shifts[affected] = np.interp(planes[affected], *bias)
+    affected = np.flatnonzero((planes < dark) | (planes > bright))
+    shifts.ravel()[affected] = np.interp(planes.ravel()[affected], *bias)
     return shifts
 
 

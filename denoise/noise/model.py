@@ -80,6 +80,11 @@ class NoiseModel:
         return float(np.sort(self.level_at(curve.ROOT_KNOTS))[len(curve.ROOT_KNOTS) // 2])
 
     @cached_property
+    def least_level(self) -> float:
+        """Likewise, in the quietest tones."""
+        return float(np.linalg.norm(self.levels[0], axis=0).min())
+
+    @cached_property
     def grain(self) -> Floats:
         """(scales - 1, channels): the share of the level that survives each halving, 0.5 if white and 1 if blotchy."""
         shares: Floats = np.sort(self.levels[1:] / self.levels[:-1], axis=2)[..., len(self.knots) // 2]

@@ -15,10 +15,12 @@ from denoise.pyramid import Mask
 
 _SQUARE, _LINE = 7, 40  # pixels a side of the least flat square that is padding, and of the least flat line
 _BLANK, _SPARSE_BLANK = 16, 64  # the side from which a flat square of any value is left as it is
+_RULE = 64  # a thin flat line this long is no picture, whatever its value
 _LETTERS = 15  # what lies in a gap this narrow in padding is a caption
 HALO = _SPARSE_BLANK
 
 _LEAST_SHARE = 0.2  # of all flat pixels, for a value to be the padding's
+_APART = 0.03  # of the picture's range
 _MOST_LONE = 0.003  # pixels that differ from all eight neighbours, among those of a value; more are noise
 
 
@@ -35,14 +37,14 @@ class Padding:
     def of(cls, sample: NDArray[Any]) -> Self:
         """The padding of a picture, from its sample windows."""
         plane = _middle(sample)
-        flat = _flat(_steps(sample), _SQUARE, _SQUARE)
+        flat = _flat(_steps(sample), _SQUARE, _SQUARE) if _may_be_flat(plane) else None
         values, counts = np.unique(plane[flat], return_counts=True) if flat is not None else (np.zeros(0), np.zeros(0))
         common = [float(value) for value in values[counts >= _LEAST_SHARE * counts.sum()]]
         rest = plane[::3, ::3]
         for value in common:
             rest = rest[rest != value]
         low, high, _ = value_range(rest if rest.size else plane)
-        if _is_sparse(plane, min([low, *common]), high):
+        if _is_sparse(plane, min([low, *common])):
             return cls(sparse=True)
         if is_constant(rest[:, None] if rest.ndim == 1 else rest):  # two values in all: a dither, a mask or a drawing
             return cls()
@@ -60,22 +62,27 @@ class Padding:
         plane = _middle(pixels)
         if is_constant(plane) and all(map(is_constant, np.atleast_3d(pixels).transpose(2, 0, 1))):
             return None, np.ones(plane.shape, bool)
-        shapes = [] if self.sparse else [(_SQUARE, _SQUARE), (1, _LINE), (_LINE, 1)]
         blank = _SPARSE_BLANK if self.sparse else _BLANK
+        rules = [] if self.sparse else [(1, _RULE), (_RULE, 1)]
+        shapes = [] if self.sparse else [(_SQUARE, _SQUARE), (1, _LINE), (_LINE, 1)]
         # One channel is quicker to look at, and nearly always enough to say no.
-        steps = _steps(plane)
-        shapes = [shape for shape in [*shapes, (blank, blank)] if _corners(steps, *shape).any()]
+        shapes = [*shapes, (blank, blank), *rules] if _may_be_flat(plane) else []
+        steps = _steps(plane if shapes else plane[:2, :2])
+        shapes = [shape for shape in shapes if _corners(steps, *shape).any()]
         steps = _steps(pixels) if shapes and pixels.ndim == 3 else steps
         flats = {shape: _flat(steps, *shape) for shape in shapes}
-        unchanged, missing = flats.pop((blank, blank), None), union(*flats.values())
+        unchanged, ruled = flats.pop((blank, blank), None), union(*(flats.pop(shape, None) for shape in rules))
+        if ruled is not None and (squares := flats.get((_SQUARE, _SQUARE))) is not None:
+            ruled &= ~squares
+        missing = union(*flats.values())
         if missing is not None:
             missing &= (plane <= self.low) | (plane >= self.high) | np.isin(plane, self.values)
-        # A value far outside the picture's range means no data, whatever shape it is in.
-        reach = self.high - self.low
+        # A value well outside the picture's range means no data, whatever shape it is in.
+        reach = _APART * (self.high - self.low)
         missing = union(missing, *(plane == v for v in self.values if not self.low - reach < v < self.high + reach))
         if missing is not None:
             missing = ~_covered(_fitting(~missing, _LETTERS, _LETTERS, True), _LETTERS, _LETTERS, True)
-        return missing, union(missing, unchanged)
+        return union(missing, ruled), union(missing, ruled, unchanged)
 
 
 def union(*masks: Mask | None) -> Mask | None:
@@ -99,14 +106,29 @@ def _lone(plane: NDArray[Any], value: float) -> NDArray[Any]:
     return distances if len(lone) > _MOST_LONE * np.count_nonzero(at_value) else distances[:0]
 
 
-def _is_sparse(plane: NDArray[Any], floor: float, high: float) -> bool:
+def _is_sparse(plane: NDArray[Any], floor: float) -> bool:
     """Photons are faint beside the brightest pixels, or are counted in ones. Salt and dithers are neither."""
     if np.count_nonzero(plane == floor) < plane.size / 3 or not len(lone := _lone(plane, floor)):
         return False
-    typical = np.median(lone)
+    typical, high = np.median(lone), value_range(plane)[1]
     return bool(
         typical <= (high - floor) / 2 or (typical == 1 and (plane.dtype.kind != "f" or plane.max() > floor + 1))
     )
+
+
+def _may_be_flat(plane: NDArray[Any]) -> bool:
+    """A quick no: every flat shape has a run of `_LINE` equal pixels, or of `_SQUARE` in one row of any seven."""
+    flat = plane.ravel()
+    across, down = (
+        (flat[1:] == flat[:-1])[:, None],
+        plane[1:] == plane[:-1],
+    )  # rows run on into the next, which is harmless
+    runs = (
+        _fitting(plane[::_SQUARE, 1:] == plane[::_SQUARE, :-1], 1, _SQUARE - 1),
+        _fitting(down, _LINE - 1, 1),
+        _fitting(across, _LINE - 1, 1),
+    )
+    return any(run.any() for run in runs)
 
 
 def _steps(pixels: NDArray[Any]) -> tuple[Mask, Mask]:

@@ -7,7 +7,6 @@ of its peak. A hot pixel gives them nothing.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from denoise.noise.model import NoiseModel
@@ -17,7 +16,8 @@ from denoise.pyramid import Floats
 Places = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 _SIDE = 7
-_DISTANCES = np.hypot(*(np.indices((_SIDE, _SIDE)) - _SIDE // 2)).ravel()
+_OFFSETS = np.arange(_SIDE) - _SIDE // 2
+_DISTANCES = np.hypot(_OFFSETS[:, None], _OFFSETS).ravel()
 _SLIGHT, _CLEAR, _CERTAIN = 4, 6, 20  # noise levels above the ground; only at the last can noise not hide a halo
 _HALO_SHARE = 0.04  # of the peak; what a star 0.93 pixels wide has
 _FEWEST_FAULTS = 2  # one peak in a picture may be anything
@@ -34,17 +34,18 @@ class Peaks:
 
 def find(plane: Floats, noise: NoiseModel) -> Peaks:
     """The peaks of a plane of brightnesses."""
-    padded = np.pad(plane, _SIDE // 2, "reflect")
-    patches = sliding_window_view(padded, (_SIDE, _SIDE))
-    highest = np.maximum(
-        np.maximum(patches[..., 2, 3], patches[..., 4, 3]), np.maximum(patches[..., 3, 2], patches[..., 3, 4])
-    )
-    least = float(noise.level_at(noise.knots).min())
-    places = np.divmod(np.flatnonzero(plane - highest > 3 * least), plane.shape[1])
-    steep = plane[places] - highest[places] > 2 * noise.level_at(plane[places])
-    places = places[0][steep], places[1][steep]
+    flat, width = plane.ravel(), plane.shape[1]
+    # Few pixels rise far above the two in their column, so only those are looked at closely.
+    edged = np.pad(plane, ((1, 1), (0, 0)), "reflect")
+    rise = (plane - np.maximum(edged[:-2], edged[2:])).ravel()
+    candidates = np.flatnonzero(rise > 3 * noise.least_level)
+    y, x = np.divmod(candidates[rise[candidates] > 2 * noise.level_at(flat[candidates])], width)
+    rows, columns = (_reflected(at[:, None] + _OFFSETS, size) for at, size in zip((y, x), plane.shape, strict=True))
+    beside = plane[y[:, None], columns[:, 2:5:2]].max(axis=1)
+    steep = plane[y, x] - beside > np.maximum(3 * noise.least_level, 2 * noise.level_at(plane[y, x]))
+    places = y[steep], x[steep]
 
-    around = patches[places].reshape(-1, _SIDE**2)
+    around = plane[rows[steep, :, None], columns[steep, None, :]].reshape(-1, _SIDE**2)
     ring = np.sort(around[:, (_DISTANCES >= 2) & (_DISTANCES < 3)], axis=1)
     ground = ring[:, ring.shape[1] // 2]
     peak, halo = plane[places] - ground, around[:, _DISTANCES == 1].mean(axis=1) - ground
@@ -52,6 +53,11 @@ def find(plane: Floats, noise: NoiseModel) -> Peaks:
     heights = peak / noise.level_at(ground + peak / 4)
     alone = np.sort(around, axis=1)[:, -3] < ground + peak / 2  # one other may be a hot pixel too
     return Peaks(places, heights, alone & (halo < _HALO_SHARE * peak + noise.level_at(ground)))
+
+
+def _reflected(indices: NDArray[np.intp], size: int) -> NDArray[np.intp]:
+    inside: NDArray[np.intp] = np.maximum(size - 1 - np.abs(size - 1 - np.abs(indices)), 0)
+    return inside
 
 
 def hot(plane: Floats, noise: NoiseModel) -> Places:

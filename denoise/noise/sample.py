@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 WINDOW = 32  # pixels a side
-_FEWEST, _MOST = 80, 400  # windows; between the two, a twelfth of the picture
+_FEWEST, _MOST = 64, 400  # windows; between the two, a twelfth of the picture
 _FEWEST_OF_A_PLANE = 36
 
 

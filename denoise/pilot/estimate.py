@@ -9,8 +9,8 @@ import numpy as np
 
 from denoise.noise.model import NoiseModel
 from denoise.parallel import thread_map
-from denoise.pilot import inputs
-from denoise.pilot.inputs import Told
+from denoise.pilot import inputs, specks
+from denoise.pilot.inputs import Bytes, Told
 from denoise.pilot.network import MULTIPLE, SIGNED, Network
 from denoise.pyramid import Box, Floats, blur, enlarge, padded_to, repeated, shrink
 from denoise.tiles import aligned, grown, halved, over_tiles, relative, tiles, whole
@@ -94,7 +94,7 @@ class Pilot:
 
     @cached_property
     def _halo(self) -> int:
-        return aligned(self.network.halo, MULTIPLE)
+        return aligned(self.network.halo + specks.HALO, MULTIPLE)
 
     def halo(self, colour: bool) -> int:
         """How many pixels away the input can affect the estimate."""
@@ -139,15 +139,16 @@ class Pilot:
     def _run(self, noisy: Noisy, told: Told, luma: Floats | None = None) -> Estimate:
         """The estimate of one channel."""
         padded, luma = noisy.padded(), None if luma is None else padded_to(luma, MULTIPLE)
-        noise, level, doubt = self._turned(padded, told, luma, 0)
+        noise, level, doubt, given = self._turned(padded, told, luma, 0)
         for way in _WAYS[: self.turns - 1]:
             noise += self._turned(padded, told, luma, way)[0]
         if self.turns > 1:
             noise /= self.turns
         estimate = Estimate(np.subtract(padded.planes[0], noise, out=noise)[None], level[None], doubt[None])
+        specks.remove(estimate.planes[0], given, level)
         return estimate[whole(noisy.planes.shape[1:])]
 
-    def _turned(self, noisy: Noisy, told: Told, luma: Floats | None, way: int) -> tuple[Floats, Floats, Floats]:
+    def _turned(self, noisy: Noisy, told: Told, luma: Floats | None, way: int) -> tuple[Floats, Floats, Floats, Bytes]:
         """The noise as the network sees it when flipped down, flipped across or transposed, by the bits of `way`."""
         flips = np.s_[..., :: -1 if way & 1 else 1, :: -1 if way & 2 else 1]
 
@@ -162,7 +163,7 @@ class Pilot:
         outputs = np.subtract(self.network.run(given, conditions), inputs.ZERO, dtype=np.float32)
         outputs[:4] *= level * np.float32(1 / inputs.STEPS)
         noise = inputs.from_blocks(outputs[:4])
-        return (noise.T if way & 4 else noise)[flips], level, outputs[4] * SIGNED[0] + _TYPICAL_DOUBT
+        return (noise.T if way & 4 else noise)[flips], level, outputs[4] * SIGNED[0] + _TYPICAL_DOUBT, given
 
 
 def _add_fine_chroma(result: Estimate, noisy: Floats, coarse: Estimate, noise: NoiseModel, tile: Box) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.noise.model import NoiseModel
-from denoise.pyramid import Floats, blur
+from denoise.pyramid import Floats, blur, mirrored
 
 Bytes = NDArray[np.uint8]
 
@@ -91,7 +91,7 @@ def encode(
     differences *= steps
     _to_bytes(differences * (1 / _COARSE_RANGE), inputs[COARSE])
     _to_bytes(differences, inputs[FINE])
-    edged = np.pad(mean, 1, "edge")
+    edged = mirrored(mean, 1)
     _to_bytes((edged[2:, 1:-1] - edged[:-2, 1:-1]) * steps, inputs[GRADIENT][0])
     _to_bytes((edged[1:-1, 2:] - edged[1:-1, :-2]) * steps, inputs[GRADIENT][1])
     told.slopes.take(entries, out=inputs[SLOPE], mode="clip")

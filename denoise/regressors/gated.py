@@ -32,8 +32,9 @@ class GatedLinear:
         return count > 0 and self.sigma >= 1e-9 and shapes == ((gates,), (count, gates), (count, features))
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
-        outputs: Floats = session_of(self, self._session).run(None, {"patches": patches, "gates": gates})[0][:, 0]
-        return outputs
+        grouped = patches.reshape(len(gates), -1, *patches.shape[1:])
+        outputs: Floats = session_of(self, self._session).run(None, {"patches": grouped, "gates": gates[:, None]})[0]
+        return outputs.reshape(len(patches), -1)
 
     def _session(self) -> Any:
         graph, ones = Graph(), np.ones((1, self.size), np.float32)
@@ -47,7 +48,7 @@ def units(gates: Floats, metric: Floats, centres: Floats, sigma: float) -> Float
     """φ, (n, K), for (n, gates)."""
     graph = Graph()
     session = graph.session(_units(graph, metric, centres, sigma), np.float32)
-    values: Floats = session.run(None, {"gates": np.ascontiguousarray(gates.T[None])})[0][0]
+    values: Floats = session.run(None, {"gates": np.ascontiguousarray(gates.T)})[0]
     values /= values.sum(axis=0)
     return values.T
 
@@ -57,5 +58,5 @@ def _units(graph: Graph, metric: Floats, centres: Floats, sigma: float) -> str:
     sharpness = np.float32(sigma**-2)
     logs = graph.add("MatMul", sharpness * centres * metric, graph.input("gates", np.float32))
     logs = graph.add("Sub", logs, sharpness * np.square(centres).sum(axis=1, keepdims=True) / 2)
-    relative = graph.add("Exp", graph.add("Sub", logs, graph.add("ReduceMax", logs, axes=[1])))
+    relative = graph.add("Exp", graph.add("Sub", logs, graph.add("ReduceMax", logs, axes=[-2])))
     return graph.add("Relu", graph.add("Sub", relative, FAINT))

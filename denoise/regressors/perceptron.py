@@ -28,6 +28,7 @@ class Perceptron:
         return len(self.weights) == len(self.biases) > 1 and widths[-1] == 1 and min(widths) > 0 and shapes == expected
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
+        gates = gates if len(gates) == len(patches) else gates.repeat(len(patches) // len(gates), axis=0)
         outputs: Floats = session_of(self, self._session).run(None, {"patches": patches, "gates": gates})[0][:, 0]
         return outputs
 

@@ -64,6 +64,7 @@ class Block:
     prepare: Callable[[View, int], Fill]  # for one channel
     needs: tuple[str, ...] = ()  # of "colour", "marks", "pilot" and "neighbours"
     importance: tuple[float, ...] = ()  # of gates: how much each counts in the kernel's distance, once standardised
+    rows: int = 1  # of gates: how many rows of pixels share each row of them
 
 
 def block(name: str) -> Block:

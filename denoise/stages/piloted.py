@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from denoise.pyramid import Floats, blur, shrink, widened
+from denoise.pyramid import Floats, blur, mirrored, shrink, widened
 from denoise.stages.blocks import Block, Fill, View, copying
 
 # An offset stands for two pixels, itself and its opposite. The gates do not change when a patch is
@@ -27,13 +27,13 @@ def _small(view: View, c: int) -> tuple[Floats, Floats, Floats]:
 
 
 def _pairs(plane: Floats, offsets: list[tuple[int, int]]) -> Fill:
-    padded, width = np.pad(plane, 2, "symmetric"), plane.shape[1]
+    (height, width), padded = plane.shape, mirrored(plane, 2)
+    pairs = [[padded[2 + dy :, 2 + dx :][:height, :width] for dy, dx in ((y, x), (-y, -x))] for y, x in offsets]
 
     def fill(top: int, stack: Floats, first: int) -> None:
-        rows = padded[top : top + len(stack) + 4]
-        for feature, (y, x) in enumerate(offsets, first):
-            near, far = (rows[2 + dy : 2 + dy + len(stack), 2 + dx : 2 + dx + width] for dy, dx in ((y, x), (-y, -x)))
-            np.add(near, far, out=stack[:, feature])
+        rows = slice(top, top + len(stack))
+        for feature, (near, far) in enumerate(pairs, first):
+            np.add(near[rows], far[rows], stack[:, feature])
 
     return fill
 
@@ -97,7 +97,7 @@ def gates(view: View, c: int) -> Fill:
     """The pilot's own doubt, two numbers for the edges' orientation, the residual's energy, brightness and grain."""
     assert view.canvas.piloted
     luma, _, level = view.shared(_small, 0)
-    edged = np.pad(luma, 1, "edge")
+    edged = mirrored(luma, 1)
     down, across = (edged[2:, 1:-1] - edged[:-2, 1:-1]) / level, (edged[1:-1, 2:] - edged[1:-1, :-2]) / level
     mixed = 2 * down * across
     down, across = down * down, across * across
@@ -106,7 +106,10 @@ def gates(view: View, c: int) -> Fill:
     energy = np.log(blur(sum(squares[1:], squares[0])) / len(squares) + _RESIDUAL_FLOOR)
     grain = np.full_like(luma, view.canvas.noise.grain[:2, c].mean())
     doubt = view.canvas.piloted.doubts[c]
-    return _of_blocks([doubt, (across - down) * scale, mixed * scale, energy, np.sqrt(luma.clip(0, 1)), grain])
+    wide = widened(
+        np.stack([doubt, (across - down) * scale, mixed * scale, energy, np.sqrt(luma.clip(0, 1)), grain], axis=1)
+    )
+    return lambda top, stack, first: np.copyto(stack, wide[top // 2 : top // 2 + len(stack), :, : stack.shape[2]])
 
 
 BLOCKS = {
@@ -115,5 +118,5 @@ BLOCKS = {
     "surround": Block(3, 8, surround, ("pilot",)),
     "other residuals": Block(4, 4, other_residuals, ("pilot", "colour")),
     "neighbour patches": Block(len(_PATCH_5), 2, neighbour_patches, ("pilot", "neighbours")),
-    "pilot gates": Block(6, 4, gates, ("pilot",), importance=(1, 0.5, 0.5, 0.7, 0.7, 1)),
+    "pilot gates": Block(6, 4, gates, ("pilot",), importance=(1, 0.5, 0.5, 0.7, 0.7, 1), rows=2),
 }

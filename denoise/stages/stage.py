@@ -12,7 +12,7 @@ from denoise.stages.blocks import View, block
 from denoise.stages.canvas import Canvas
 
 LUMA, CHROMA = (0,), (1, 2)  # opponent channels; the two of chroma share their gates
-_STRIP_PIXELS = 9_000  # the matrices of a strip stay in the processor's cache
+_STRIP_PIXELS = 12_000  # the matrices of a strip stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,18 @@ class Step:
         *firsts, features = accumulate((each.size for each in blocks), initial=0)
         height, width = view.estimate.shape[1:]
         rows = 2 * max(1, _STRIP_PIXELS // width // 2)
-        buffers = [np.empty((rows, size, width), np.float32) for size in (features, gates.size)]
+        patch_buffer = np.empty((rows, features, width), np.float32)
+        gate_buffer = np.empty((rows // gates.rows, gates.size, width), np.float32)
         for top in range(0, height, rows):
-            patch_stack, gate_stack = (buffer[: height - top] for buffer in buffers)
+            count = min(rows, height - top)
+            gate_stack = gate_buffer[: -(-count // gates.rows)]
+            patch_stack = patch_buffer[: len(gate_stack) * gates.rows]
+            patch_stack[count:] = 0  # an odd last row shares its gates with none
             fill_gates(top, gate_stack, 0)
             for c in self.channels:
                 for fill, first in zip(fills[c], firsts, strict=True):
-                    fill(top, patch_stack, first)
-                yield slice(top, top + len(gate_stack)), c, patch_stack, gate_stack
+                    fill(top, patch_stack[:count], first)
+                yield slice(top, top + count), c, patch_stack, gate_stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +70,8 @@ class Stage:
         regressors = dict(zip(self.step.channels, self.regressors, strict=True))
         levels = {c: view.level(c) for c in self.step.channels}
         for rows, c, patches, gates in self.step.strips(view):
-            canvas.estimate[c, rows] += regressors[c].predict(patches, gates) * levels[c][rows]
+            level = levels[c][rows]
+            canvas.estimate[c, rows] += regressors[c].predict(patches, gates)[: len(level)] * level
             if self.limits is not None:
                 from denoise.stages.gates import fade
 
