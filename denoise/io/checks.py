@@ -10,6 +10,7 @@ from denoise.series import resolve_axes
 MAX_PIXELS = 500_000_000
 """The most pixels in one plane. What is decoded at once may hold four times as many samples."""
 
+_LONGEST_DETAIL = 120  # characters of a library's message, which may go on to quote the bytes that it met
 CUT_OFF = "is cut off or damaged: some of its planes or tags are missing"
 
 
@@ -27,7 +28,8 @@ def reading(path: Path) -> Iterator[None]:
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise DenoiseError(f"{path}: cannot be read: {error.strerror or error}") from error
     except Exception as error:
-        raise DenoiseError(f"{path}: damaged, cut off, or not what its name says ({error})") from error
+        detail = " ".join(str(error).split())[:_LONGEST_DETAIL]
+        raise DenoiseError(f"{path}: damaged, cut off, or not what its name says ({detail})") from error
 
 
 def check_size(height: int, width: int) -> None:

@@ -1,5 +1,6 @@
 """FITS: astropy for the headers and for reading, around pixels that are written a plane at a time."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,9 +27,9 @@ _STORED = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 _SHIFTED = {(8, -128): "i1", (16, 2**15): "u2", (32, 2**31): "u4", (64, 2**63): "u8"}
 # Where a file has extensions of the first names, they are its pictures. Those of the second never are.
 _PICTURES = ("SCI", "IMAGE", "FLUX", "DATA")
-_ABOUT_PICTURES = (
-    *("ERR", "VAR", "IVAR", "UNCERT", "SIGMA", "STAT", "RMS", "NOISE", "WHT", "WEIGHT", "EXP", "COV"),
-    *("DQ", "QUAL", "MASK", "BPM", "FLAG", "SEG", "CON", "CTX", "PSF", "WAVE", "AREA"),
+_ABOUT_PICTURES = re.compile(
+    r"(.*[_ .])?(ERR|ERROR|I?VAR|VARIANCE|UNCERT|SIGMA|STAT|RMS|NOISE|WHT|WEIGHTS?|EXPMAP|COVERAGE"
+    r"|DQ|QUAL|QUALITY|MASK|BPM|FLAGS?|SEGMAP|CON|CTX|PSF|WAVE|WAVELENGTH|AREA)\d*([_ .].*)?"
 )
 _IN_UNITS = ("BUNIT", "SATURATE", "EGAIN", "PEDESTAL")
 
@@ -76,7 +77,7 @@ def _picture_numbers(units: Any) -> list[int]:
     named = [n for n in images if units[n].name in _PICTURES or n == 0]
     if any(units[n].name in _PICTURES for n in named):
         return named
-    return [n for n in images if not any(word.startswith(_ABOUT_PICTURES) for word in units[n].name.split("_"))]
+    return [n for n in images if not _ABOUT_PICTURES.fullmatch(units[n].name)]
 
 
 def _physical_type(header: Any) -> np.dtype[Any]:

@@ -156,7 +156,7 @@ class Picture:
 
     def _block(self, number: int) -> NDArray[Any]:
         with reading(self.path):
-            # Not by the picture itself, which would keep its pixels alive in a cycle.
+            # As a key, the picture itself would keep its pixels alive in a cycle.
             return self.cache.get((id(self), number), lambda: self.decode(number).reshape(self.shape[self.outer :]))
 
     def _samples_axis(self) -> int:

@@ -163,6 +163,51 @@ def test_metamorph_s_pixel_size_is_never_wrong(tmp_path, rewrite, dtype):
             assert after.pages[0].tags[33628].value["XCalibration"] == 0.325
 
 
+def test_a_metamorph_stack_gets_pages_and_ome_axes_in_place_of_its_tags(tmp_path, rewrite):
+    stack = noisy((3, 8, 9))
+    planes = b"".join(struct.pack("<6I", 1, 1, 2460000, n, 2460000, n) for n in range(3))
+    write_interleaved(tmp_path / "a.tif", stack[:1], tags=[(33628, 4, 2, struct.pack("<4I", 3, 0, 0, 0)), (33629, 5, 3, planes)])
+    (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:-8] + stack[1:].tobytes())
+    assert np.array_equal(tifffile.imread(rewrite(tmp_path / "a.tif", provenance="denoise")[0]), stack[:, ::-1])
+    output, _ = rewrite(tmp_path / "a.tif", dtype="float32")
+    assert_flipped(output, stack)
+    with tifffile.TiffFile(output) as after:
+        assert (after.series[0].kind, after.series[0].axes) == ("ome", "ZYX")
+
+
+def test_olympus_s_pixel_size_goes_into_the_resolution(tmp_path, rewrite):
+    header = struct.pack("<4s6x5h6x32sH", b"SIS0", 0, 0, 1, 0, 118, b"name", 1) + struct.pack("<hhI", 1, 1, 76)
+    general = struct.pack("<10xhdd8xd2x34s32s", -9, 2.5, 2.5, 1, b"camera", b"")
+    write_interleaved(tmp_path / "a.tif", [noisy((8, 9))], header + general, [(33560, 4, 1, 8)])
+    output, notes = rewrite(tmp_path / "a.tif", dtype="float32")
+    with tifffile.TiffFile(output) as after:
+        assert after.pages[0].get_resolution("micrometer") == pytest.approx((400, 400))
+    assert notes == ["not kept: Olympus's metadata"]
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("in_ome", [False, True])
+def test_micro_manager_s_blocks_stay_or_are_noted(tmp_path, rewrite, in_ome, dtype):
+    path, frames = tmp_path / "a_MMStack.ome.tif", noisy((4, 8, 9))
+    summary = json.dumps({"MicroManagerVersion": "2.0", "Frames": 2, "Channels": 2, "Prefix": "a"}).encode()
+    xml = (
+        '<OME><Image><Pixels DimensionOrder="XYCZT" Type="uint16" SizeX="9" SizeY="8" SizeZ="1" SizeC="2" SizeT="2">'
+        f'<TiffData><UUID FileName="{path.name}">urn:uuid:1</UUID></TiffData></Pixels></Image></OME>'
+    )
+    head = struct.pack("<8I", 54773648, 0, 483765892, 0, 99384722, 0, 2355492, len(summary)) + summary
+    tags = [text(51123, '{"Exposure": 1}'), text(270, xml if in_ome else "a comment")]
+    places = write_interleaved(path, frames, head, tags)
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<I", data, 12, len(data))
+    index = [value for n, (offset, _) in enumerate(places) for value in (n % 2, 0, n // 2, 0, offset)]
+    path.write_bytes(data + struct.pack("<22I", 3453623, 4, *index))
+    output, notes = rewrite(path, "a_MMStack.denoised.ome.tif", dtype=dtype, provenance="denoise")
+    assert_flipped(output, frames)
+    with tifffile.TiffFile(output) as after:
+        assert (after.series[0].kind, after.series[0].axes) == ("ome" if dtype else "mmstack", "TCYX")
+        assert ("Micro-Manager" in str(notes), output.name in after.pages[0].description) == (bool(dtype), in_ome)
+
+
 def test_an_unknown_tag_is_dropped_only_if_it_points_somewhere(tmp_path, rewrite):
     write_interleaved(tmp_path / "a.tif", [noisy((8, 9))], b"a vendor's block", [(65000, 4, 1, 8), (65001, 4, 1, 42)])
     output, notes = rewrite(tmp_path / "a.tif", dtype="float32")

@@ -20,7 +20,7 @@ from denoise.io.tiff.stack import Stack
 
 _LOSSLESS = ("NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "ZSTD", "LZMA")
 _HEADER_BYTES = 16  # BigTIFF's, in case the file turns out to need it
-_SPARE_BYTES = 4096  # in the room for a first directory, for the tags that corrections add
+_SPARE_BYTES = 16_384  # in the room for a first directory, for the tags that corrections add
 _PLACES = {*codes.SEGMENTS, *codes.SEGMENTS.values()}
 
 
@@ -44,13 +44,14 @@ class Encoder:
         self._common: dict[Stack, ifd.Tags] = {}  # the storage tags that a stack's pages share
         self._added: list[tuple[Stack, Picture, ifd.Tags]] = []  # pages that had no directory, and now need one
         self._written: dict[Page, tuple[int, int]] = {}  # where a directory is, and where its link is
+        self._copied = {page for group in source.copied for page in group.pages}
         self.notes: list[str] = []
         self.directories = 0
         pictures = corrections.pictures.values()
         self._tag_bytes = sum(end - start for start, end in source.survey.extents)
         too_large = self._tag_bytes + sum(picture.nbytes for picture in pictures) > pages.CLASSIC_BYTES
         # ImageJ reads no BigTIFF. Its own large stacks are uncompressed, with one directory before them.
-        self._large_imagej = too_large and source.is_imagej and not self._layout.big and len(pictures) == 1
+        self._large_imagej = too_large and source.is_one_imagej_stack and not self._layout.big
         # Readers of ScanImage's older files take each page to lie one fixed step after the last.
         self._interleaved = source.tiff.is_scanimage and not self._layout.big and not too_large
 
@@ -61,11 +62,14 @@ class Encoder:
         if self._large_imagej:
             extents = self._reader.directory(survey.pages[0].offset, only=()).extents
             self._file.write(bytes(sum(end - start for start, end in extents) + _SPARE_BYTES))
+        first_pixel = self._file.tell()
         for new in new_pages:
             self._write_pixels(new)
         if self._large_imagej:
             self._file.seek(_HEADER_BYTES)
             links = [self._write_directory(survey.pages[0])]
+            if self._file.tell() > first_pixel:
+                raise OSError("its tags outgrew the room before the pixels")
         else:
             if not self._interleaved and self._file.tell() + self._tag_bytes > pages.CLASSIC_BYTES:
                 self._layout = self._layout._replace(big=True)
@@ -139,7 +143,7 @@ class Encoder:
         if page in self._encoded:
             stack, picture, places = self._encoded[page]
             tags = corrections.around(tags, self._common[stack] | places, stack, picture)
-        elif any(page in group.pages for group in self._source.copied):
+        elif page in self._copied:
             tags = self._copy_segments(self._reader, tags)
         else:
             raise OSError("a page was left without pixels")

@@ -42,6 +42,12 @@ class Source:
         return imagej.is_description(self.description)
 
     @property
+    def is_one_imagej_stack(self) -> bool:
+        """Whether ImageJ's description alone tells where every plane is, as it must in a large stack."""
+        images = ome.positive(imagej.fields(self.description).get("images"))
+        return self.is_imagej and len(self.stacks) == 1 and not self.copied and images == self.stacks[0].group.count > 1
+
+    @property
     def promises_more(self) -> bool:
         """Whether ImageJ's description is of a larger stack than is here."""
         # Bio-Formats counts each plane of a page's samples as an image.
@@ -81,6 +87,8 @@ def open_source(path: Path, axes: str | None) -> Iterator[Source]:
 
 
 def _add_metadata(source: Source, tags: Tags) -> None:
+    # Olympus stores a picture for display and one for measuring, and describes only the second.
+    by_width = {stack.key.imagewidth: steps for stack in source.stacks if (steps := vendors.steps(stack.key))}
     for stack in source.stacks:
         picture, image = stack.picture, stack.group.image
         if image is not None:
@@ -90,7 +98,7 @@ def _add_metadata(source: Source, tags: Tags) -> None:
         elif source.is_imagej:
             picture.metadata.steps = imagej.steps(source.description, stack.key.resolution)
         else:
-            picture.metadata.steps = vendors.steps([other.key for other in source.stacks], stack.key)
+            picture.metadata.steps = vendors.steps(stack.key) or by_width.get(stack.key.imagewidth, {})
     _add_portable(source.stacks[0].picture.metadata, source, tags)
 
 

@@ -72,17 +72,14 @@ class Pointers:
         return self._survey.any_unclaimed(tag.values)
 
 
-def steps(pages: list[Any], page: Any) -> dict[str, float]:
-    """The size of `page`'s pixels in micrometres, from any of the file's pages that has its width."""
-    for tags in (other.tags for other in pages if other.imagewidth == page.imagewidth):
-        found: dict[str, float] = {}
-        if isinstance(stated := tags.valueof(_OLYMPUS), dict):
-            found = {axis: MICROMETRES["m"] * positive(stated.get(f"pixelsize{axis.lower()}")) for axis in "XY"}
-        elif isinstance(stated := tags.valueof(_ZEISS_LSM), dict):
-            found = {axis: MICROMETRES["m"] * positive(stated.get(f"VoxelSize{axis}")) for axis in "XYZ"}
-        elif isinstance(stated := tags.valueof(_METAMORPH), dict) and stated.get("SpatialCalibration", True):
-            unit = MICROMETRES.get(stated.get("CalibrationUnits", "um"), 0)
-            found = {axis: unit * positive(stated.get(f"{axis}Calibration")) for axis in "XY"}
-        if found.get("X") and found.get("Y"):
-            return {axis: step for axis, step in found.items() if step}
-    return {}
+def steps(page: Any) -> dict[str, float]:
+    """The size of a page's pixels in micrometres, if an instrument's tag on it gives that."""
+    found: dict[str, float] = {}
+    if isinstance(stated := page.tags.valueof(_OLYMPUS), dict):
+        found = {axis: MICROMETRES["m"] * positive(stated.get(f"pixelsize{axis.lower()}")) for axis in "XY"}
+    elif isinstance(stated := page.tags.valueof(_ZEISS_LSM), dict):
+        found = {axis: MICROMETRES["m"] * positive(stated.get(f"VoxelSize{axis}")) for axis in "XYZ"}
+    elif isinstance(stated := page.tags.valueof(_METAMORPH), dict) and stated.get("SpatialCalibration", True):
+        unit = MICROMETRES.get(stated.get("CalibrationUnits", "um"), 0)
+        found = {axis: unit * positive(stated.get(f"{axis}Calibration")) for axis in "XY"}
+    return {axis: step for axis, step in found.items() if step}
