@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Hashable, Iterable, Iterator
@@ -24,13 +25,11 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = folder / path.name
     try:
         remove_leftovers(path)
-        folder.mkdir(parents=True)
-        if path.is_file():
-            folder.chmod(0o700)  # what it replaces may be private
+        folder.mkdir(0o700 if path.is_file() else 0o777, parents=True)  # what it replaces may be private
         yield temporary
         _sync(temporary)
         if path.exists():
-            with suppress(PermissionError):  # FAT and some shares have no permissions to set
+            with suppress(OSError):  # FAT and some shares have no permissions to set
                 shutil.copymode(path, temporary)
         if temporary.is_dir() and path.is_dir():
             _swap_folders(temporary, path)
@@ -108,8 +107,12 @@ def _sync(path: Path) -> None:
     """Some disks only report that they are full when asked to keep what was written."""
     for part in path.rglob("*") if path.is_dir() else [path]:
         if part.is_file():
-            with part.open("r+b") as file:
-                os.fsync(file.fileno())
+            try:
+                with part.open("r+b") as file:
+                    os.fsync(file.fileno())
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some mounts cannot be asked
+                    raise
 
 
 def _swap_folders(new: Path, path: Path) -> None:

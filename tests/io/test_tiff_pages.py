@@ -166,7 +166,9 @@ def test_metamorph_s_pixel_size_is_never_wrong(tmp_path, rewrite, dtype):
 def test_a_metamorph_stack_gets_pages_and_ome_axes_in_place_of_its_tags(tmp_path, rewrite):
     stack = noisy((3, 8, 9))
     planes = b"".join(struct.pack("<6I", 1, 1, 2460000, n, 2460000, n) for n in range(3))
-    write_interleaved(tmp_path / "a.tif", stack[:1], tags=[(33628, 4, 2, struct.pack("<4I", 3, 0, 0, 0)), (33629, 5, 3, planes)])
+    write_interleaved(
+        tmp_path / "a.tif", stack[:1], tags=[(33628, 4, 2, struct.pack("<4I", 3, 0, 0, 0)), (33629, 5, 3, planes)]
+    )
     (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:-8] + stack[1:].tobytes())
     assert np.array_equal(tifffile.imread(rewrite(tmp_path / "a.tif", provenance="denoise")[0]), stack[:, ::-1])
     output, _ = rewrite(tmp_path / "a.tif", dtype="float32")
