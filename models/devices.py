@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from denoise.noise import simulate
 
 Pair = tuple[Picture, Picture]
+BAND_LIMITED = 0.3  # of correlated noise
 
 
 def rounded(picture: Picture) -> Picture:
@@ -54,7 +55,9 @@ def photon_counter(clean: Picture, rng: Random, photons: float) -> Pair:
 def correlated(clean: Picture, rng: Random, level: float) -> Pair:
     """Noise that was blurred, interpolated, sharpened or read out in stripes, and may grow with brightness."""
     noise, kind = normal(rng, clean.shape), rng.random()
-    if kind < 0.45:
+    if rng.random() < BAND_LIMITED:
+        noise, kind = _band_limited(noise, rng), 0
+    elif kind < 0.45:
         width = between(rng, 0.4, 1.3)
         noise = blur(noise, *rng.permutation([width, width * (rng.random() if rng.random() < 0.35 else 1)]))
     elif kind < 0.65:
@@ -77,6 +80,17 @@ def correlated(clean: Picture, rng: Random, level: float) -> Pair:
     spread = level * np.sqrt(1 - shot + shot * clean / (clean.mean() + 0.02))
     noisy = clean + noise * spread / noise.std()
     return _clipped(clean, noisy, spread) if rng.random() < 0.6 and clean.max() <= 1 else (clean, noisy)
+
+
+def _band_limited(noise: Picture, rng: Random) -> Picture:
+    """With a spectrum that ends abruptly and may have a hump, which a level and a grain do not tell the pilot."""
+    down, across = np.abs(np.fft.fftfreq(SIDE))[:, None], np.fft.rfftfreq(SIDE)
+    power = between(rng, 2, 8)
+    radius = (down**power + across**power) ** (1 / power) / rng.uniform(0.14, 0.42)
+    gains = (1 + radius ** between(rng, 3, 16)) ** -0.5 * np.exp(rng.uniform(-0.6, 0.7) * np.minimum(radius, 1) ** 2)
+    gains += between(rng, 0.005, 0.2) + rng.uniform(0, 1) * np.exp(-radius / between(rng, 0.05, 0.5))
+    spectrum = np.fft.rfft2(noise, axes=(0, 1)) * gains.reshape(*gains.shape, *[1] * (noise.ndim - 2))
+    return np.fft.irfft2(spectrum, noise.shape[:2], axes=(0, 1)).astype(np.float32)
 
 
 def camera(clean: Picture, rng: Random, photons: float) -> Pair:

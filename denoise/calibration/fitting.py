@@ -10,6 +10,7 @@ import numpy as np
 from denoise import training
 from denoise.calibration import steps
 from denoise.calibration.augmenting import augmented
+from denoise.calibration.boost import best_boost
 from denoise.calibration.channels import ChannelData
 from denoise.calibration.options import Options
 from denoise.calibration.search import SVR, Outcome, Trial, best, search, spaces
@@ -87,7 +88,10 @@ class Fitter:
 
     @cached_property
     def pilot(self) -> Pilot | None:
-        return builtin.pilot(self.options.effort, self.data.has_neighbours) if self.options.pilot else None
+        if not self.options.pilot:
+            return None
+        shipped = builtin.pilot(self.options.effort, self.data.has_neighbours)
+        return replace(shipped, boost=best_boost(self.data, builtin.pilot("normal", self.data.has_neighbours)))
 
     @cached_property
     def piloted(self) -> Trainer:

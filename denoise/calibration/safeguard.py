@@ -50,4 +50,4 @@ def guarded(data: ChannelData, fitted: Filter, error: float, effort: str) -> Gua
     if better.error <= _WORSE * rival:
         return better
     readings = replace(data.readings, offset=np.zeros_like(data.readings.offset), trust=1.0)
-    return Guarded(shipped, readings, rival, rival, "builtin")
+    return Guarded(builtin.cascade(data.noise, effort), readings, rival, rival, "builtin")

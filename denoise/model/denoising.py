@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from denoise.intensity import dither, store, working_type
 from denoise.model import region
 from denoise.model.links import Shift
-from denoise.model.plan import COMPONENTS, Plan
+from denoise.model.plan import COMPONENTS, Plan, component_index
 from denoise.model.region import Region
 from denoise.parallel import thread_map
 from denoise.pyramid import Box
@@ -104,13 +104,11 @@ def _region(
     if index in plan.gains.planes:
         chosen = replace(chosen, noise=chosen.noise.times(exp(plan.gains.planes[index])))
 
+    component = component_index(plan.component)
+
     def read(index: Index) -> NDArray[Any]:
         plane = source.read(index)
-        return (
-            plane[..., COMPONENTS.index(plan.component) if plan.component in COMPONENTS else 1]
-            if plan.component
-            else plane
-        )
+        return plane if component is None else plane[..., component]
 
     plane = read(index)
     around = grown(box, chosen.halo + region.HALO, plane.shape[:2])

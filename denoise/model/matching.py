@@ -1,10 +1,11 @@
 """Weigh a calibration's noise against what was measured in an image."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from denoise.intensity import full_scales
+from denoise.model.gains import Gains
 from denoise.modelfile.contents import Calibration, ChannelModel
 from denoise.noise import survey
 from denoise.noise.blind import Measurement
@@ -15,6 +16,8 @@ from denoise.noise.model import NoiseModel
 # measurement goes from counting for nothing to deciding; a level wrong by that much costs about 0.2 dB.
 _SLIGHT, _CLEAR = 0.05, 0.15
 _OTHER_GRAIN = 0.17  # white noise keeps half its level when halved, and a camera's three quarters: 0.4 apart
+_MISSED = np.log(0.4)  # a reading this far below a calibration has not seen its noise at all
+_ROOM = 0.7  # of the calibrated level; a window's own ceiling scatters, and the level varies between scenes
 _DOUBTFUL = 0.3
 _BRIGHTER = 0.2  # of the calibration's range; a scene that lies further beyond it gets a new range
 
@@ -26,6 +29,7 @@ class Match:
     noise: NoiseModel | None
     difference: str = ""
     rescaled: bool = False
+    gains: Gains = field(default_factory=Gains)
 
 
 def mismatch(measured: Measurement, expected: NoiseModel) -> Doubles:
@@ -39,11 +43,27 @@ def mismatch(measured: Measurement, expected: NoiseModel) -> Doubles:
     return ratios
 
 
-def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement) -> Match:
+def may_be_hidden(expected: NoiseModel, measured: Measurement) -> bool:
+    """Whether little noise was read, yet even the plainest parts have enough detail to be the calibration's noise.
+
+    The estimator takes a camera's noise in a picture full of texture for texture, so that is no evidence.
+    """
+    return bool(mismatch(measured, expected)[0] < _MISSED and _room(expected, measured, 0.2) > _ROOM)
+
+
+def _room(expected: NoiseModel, measured: Measurement, share: float) -> float:
+    """How many times the expected noise the plainest `share` of the windows could hold."""
+    ratios = np.sort(measured.ceilings / expected.levels_at(measured.values)[0, 0])
+    return float(ratios[int(share * len(ratios))])
+
+
+def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement, gains: Gains) -> Match:
     """A calibration holds unless there is clear evidence against it. Another level only rescales it."""
     found, known = measured.noise.impulses, expected.impulses
     if found.dense != known.dense and not 1 / 2 < (found.share + 1e-9) / (known.share + 1e-9) < 2:
         return Match(None, "has more impulses than" if found.dense else "has far fewer impulses than")
+    if may_be_hidden(expected, measured):
+        return Match(expected)
     ratio = mismatch(measured, expected)
     beyond = ratio - np.clip(ratio, *channel.familiar)
     doubt = measured.doubts[int(beyond[0] < 0)]
@@ -53,12 +73,15 @@ def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement) ->
 
     evidence = float(np.clip((abs(beyond[0]) - doubt - _SLIGHT) / (_CLEAR - _SLIGHT), 0, 1))
     weight = max(evidence, trusted(channel.trust, measured))
-    noise = blended(expected, measured, channel.offset, weight)
+    # A map of the level needs parts that are plainly quieter than the calibration, or clear evidence of more noise.
+    if gains.across is not None and _room(expected, measured, 0.1) > _ROOM and (evidence < 1 or ratio[0] < 0):
+        gains = Gains()
+    noise = blended(expected, measured, channel.offset, weight if gains.even else 1)
     rescaled = noise is not expected
     if noise.bias is None and measured.noise.bias is not None:  # the calibration could not show clipping
         noise = replace(noise, bias=measured.noise.with_range(noise.low, noise.high, noise.knots[:2]).bias)
     difference = f"is {np.exp(abs(ratio[0])):.1f} times {'stronger' if ratio[0] > 0 else 'weaker'} than"
-    return Match(with_impulses(noise, measured), difference if evidence == 1 else "", rescaled)
+    return Match(with_impulses(noise, measured), difference if evidence == 1 else "", rescaled, gains)
 
 
 def trusted(trust: float, measured: Measurement) -> float:

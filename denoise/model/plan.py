@@ -15,6 +15,11 @@ COMPONENTS = ("R", "G", "B")
 GREY = "grey"  # RGB whose three values are equal; they are changed alike
 
 
+def component_index(component: str | None) -> int | None:
+    """Which of R, G and B a plan's filter sees, if it sees only one."""
+    return None if component is None else 1 if component == GREY else COMPONENTS.index(component)
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Every decision about one channel of an image, with its reason.

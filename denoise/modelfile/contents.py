@@ -66,7 +66,9 @@ def _filter_fits(candidate: Filter, for_stacks: bool) -> bool:
     scales = [stage.step.scale for stage in candidate.stages]
     if candidate.pilot:
         in_order = not any(scales) and 1 <= candidate.pilot.turns <= 8 and candidate.pilot.network.is_sound()
-        in_order &= candidate.pilot.network.for_stacks == for_stacks
+        in_order &= candidate.pilot.network.for_stacks == for_stacks and all(
+            0.1 < b < 10 for b in candidate.pilot.boost
+        )
     else:
         in_order = scales == sorted(scales, reverse=True) and set(scales) == set(range(SCALES))
         in_order &= np.array_equal(candidate.noise.knots, ROOT_KNOTS) and not for_stacks

@@ -1,5 +1,6 @@
 """Format 2. Each kind's writer stands beside its reader; docs/model-file.md lists the fields."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,16 +73,15 @@ def _defects(node: Node) -> Defects:
 
 
 def _channel_tree(channel: ChannelModel) -> Tree:
-    stages = channel.for_stacks and list(map(stage_tree, channel.for_stacks.stages))
+    for_stacks = channel.for_stacks and _cascade_tree(channel.for_stacks)
     known = {"familiar": channel.familiar, "offset": channel.offset, "trust": channel.trust}
-    return {"filter": _filter_tree(channel.filter), "stack stages": stages, **known}
+    return {"filter": _filter_tree(channel.filter), "for stacks": for_stacks, **known}
 
 
 def _channel(node: Node, pilot: Pilot | None, stack_pilot: Pilot | None) -> ChannelModel:
     with node:
         chosen = _filter(node.node("filter"), pilot)
-        stages = tuple(map(stage, node.nodes("stack stages"))) if node.has("stack stages") else None
-        for_stacks = None if stages is None else Cascade(chosen.noise, stack_pilot, stages)
+        for_stacks = _cascade(node.node("for stacks"), chosen.noise, stack_pilot) if node.has("for stacks") else None
         return ChannelModel(chosen, node.array("familiar"), node.array("offset"), node.get("trust", float), for_stacks)
 
 
@@ -89,14 +89,24 @@ def _filter_tree(chosen: Filter) -> Tree:
     noise = _noise_tree(chosen.noise)
     if isinstance(chosen, BookFilter):
         return {"kind": "book", "noise": noise, "regressor": _regressor_tree(chosen.regressor)}
-    return {"kind": "cascade", "noise": noise, "stages": list(map(stage_tree, chosen.stages))}
+    return {"kind": "cascade", "noise": noise, **_cascade_tree(chosen)}
 
 
 def _filter(node: Node, pilot: Pilot | None) -> Filter:
     with node:
         if _kind(node, "book", "cascade") == "book":
             return BookFilter(_noise(node.node("noise")), _regressor(node.node("regressor")))
-        return Cascade(_noise(node.node("noise")), pilot, tuple(map(stage, node.nodes("stages"))))
+        return _cascade(node, _noise(node.node("noise")), pilot)
+
+
+def _cascade_tree(cascade: Cascade) -> Tree:
+    return {"boost": cascade.pilot.boost if cascade.pilot else (1, 1), "stages": list(map(stage_tree, cascade.stages))}
+
+
+def _cascade(node: Node, noise: NoiseModel, pilot: Pilot | None) -> Cascade:
+    with node:
+        luma, chroma = node.values("boost", float)
+        return Cascade(noise, pilot and replace(pilot, boost=(luma, chroma)), tuple(map(stage, node.nodes("stages"))))
 
 
 def _noise_tree(noise: NoiseModel) -> Tree:

@@ -25,11 +25,12 @@ _INVISIBLE = 0.002  # a level in brightness; with less noise than this, a lone d
 class Measurement:
     """What was measured on some windows. Doubts and departures are in log level."""
 
-    noise: NoiseModel  # where the level is in doubt, this has less than the likeliest
+    noise: NoiseModel  # to remove; where the level is in doubt, this has less than the likeliest
     likeliest: NoiseModel
     doubts: tuple[float, float]  # how much lower than the likeliest the level could be, and how much higher
     values: Doubles  # each window's mean pixel value
     departures: Doubles  # of each window's own level from `noise`
+    ceilings: Doubles  # each window's luma level, in pixel values, if all its detail were noise
     step: float  # between pixel values
 
 
@@ -105,14 +106,29 @@ def _read(planes: Floats, groups: list[int], noise: NoiseModel, step: float, bas
     curves = np.array(
         [curve.fit(brightness.ravel(), own.ravel(), np.repeat(w, 2)) for own, w in zip(even, weights, strict=True)]
     )
-    careful = curves - np.einsum("cn,cn->c", shares, caution[..., 0])[:, None]
+    lower, higher = np.einsum("cn,cnk->kc", shares, doubts)
+    careful = curves + (_leeway(lower, higher, log_grain[0]) - np.einsum("cn,cn->c", shares, caution[..., 0]))[:, None]
     models = (NoiseModel.of(noise.low, noise.high, own, log_grain) for own in (careful, curves))
     careful_noise, likeliest = (
         replace(m, direction=tuple(direction.tolist()), impulses=noise.impulses) for m in models
     )
-    departures = (levels[0] - caution[0] - curve.at(careful[0], brightness)).mean(axis=1)
+    departures = (levels[0] - caution[0] - curve.at(curves[0], brightness)).mean(axis=1) + shares[0] @ caution[0, :, 0]
     values = noise.low + noise.span * windows[0].mean(axis=(1, 2), dtype=float)
-    return Measurement(careful_noise, likeliest, tuple((shares[0] @ doubts[0]).tolist()), values, departures, step)
+    ceilings = noise.span * np.exp(np.concatenate([each.ceilings[0] for each in described]), dtype=float)
+    return Measurement(
+        careful_noise, likeliest, (float(lower[0]), float(higher[0])), values, departures, ceilings, step
+    )
+
+
+def _leeway(lower: Doubles, higher: Doubles, log_grain: Doubles) -> Doubles:
+    """How much more than the likeliest level to remove, where the noise is surely there.
+
+    Correlated noise that the pilot does not expect stays as blotches, which costs several times as much as
+    expecting too much. So for such noise it is told the upper bound.
+    """
+    correlated = np.clip((np.exp(log_grain) - 0.55) / 0.2, 0, 1)
+    leeway: Doubles = correlated * np.clip(2 - lower / SURE, 0, 1) * np.minimum(higher, SURE)
+    return leeway
 
 
 def _is_drawing(plane: Floats) -> bool:

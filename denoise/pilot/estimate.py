@@ -87,10 +87,14 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """A network, and in how many of its eight orientations each plane is shown to it."""
+    """A network, and in how many of its eight orientations each plane is shown to it.
+
+    It is told levels that are `boost` times the noise's, in luma and in chroma.
+    """
 
     network: Network
     turns: int = 1
+    boost: tuple[float, float] = (1.0, 1.0)
 
     @cached_property
     def _halo(self) -> int:
@@ -106,6 +110,7 @@ class Pilot:
 
     def estimate(self, noisy: Noisy, noise: NoiseModel, box: Box, jobs: int) -> Estimate:
         """The estimate of which only `box`, whose corner lies on a `BLOCK`, is filled in."""
+        noise = noise.times(np.array(self.boost)[[0, 1, 1][: len(noisy.planes)], None])
         result, told, shape = Estimate.empty(noisy.planes.shape), Told.of(noise, 0), noisy.planes.shape[1:]
 
         def luma(tile: Box) -> None:
