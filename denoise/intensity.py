@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.pyramid import Floats
+from denoise.pyramid import BLOCK, Floats
 from denoise.series import Series
 
 _SCALES = (255.0, 1023.0, 4095.0, 16383.0, 65535.0, 2.0**24 - 1, 2.0**32 - 1)
@@ -90,12 +90,16 @@ def to_brightness(pixels: NDArray[Any], low: float, high: float) -> Floats:
     return planes
 
 
-def dither(top: int, left: int, plane: int, shape: tuple[int, ...]) -> Floats:
-    """Offsets from 0 to 1, with which rounding down keeps the local mean. They follow from each pixel's place."""
-    rows, columns = np.ogrid[top : top + shape[0], left : left + shape[1]]
-    phases = rows * _DITHER_STEPS[0] + plane * _DITHER_STEPS[2] + columns * _DITHER_STEPS[1]
-    offsets: Floats = np.minimum(phases - np.floor(phases), 1 - 1e-6).astype(np.float32)
-    return offsets
+def dithered(change: NDArray[Any], top: int, left: int, plane: int) -> NDArray[np.float64]:
+    """A change in whole numbers, whose sum over each `BLOCK` is right to within 1. Its corner lies on one."""
+    height, width = change.shape
+    padded = np.pad(change.astype(float), [(0, -height % BLOCK), (0, -width % BLOCK)])
+    blocks = padded.reshape(-1, BLOCK, padded.shape[1] // BLOCK, BLOCK).swapaxes(1, 2)
+    rows, columns = np.ogrid[top // BLOCK : top // BLOCK + len(blocks), left // BLOCK : left // BLOCK + blocks.shape[1]]
+    start = (rows * _DITHER_STEPS[0] + columns * _DITHER_STEPS[1] + plane * _DITHER_STEPS[2]) % 1
+    sums = np.floor(np.cumsum(blocks.reshape(*start.shape, -1), axis=2) + start[..., None])
+    whole = np.diff(sums, axis=2, prepend=0).reshape(blocks.shape).swapaxes(1, 2).reshape(padded.shape)
+    return whole[:height, :width]
 
 
 def store(values: NDArray[Any], target: NDArray[Any]) -> None:

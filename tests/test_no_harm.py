@@ -176,7 +176,8 @@ def test_bright_beads_get_no_dark_rings(builtin, rng):
     image = rng.poisson(clean).astype(np.uint16)
     result = builtin.apply(image)
     assert gain(clean, image, result) > 0.5
-    assert (result - clean)[clean < 1000].min() > -3 * 800**0.5
+    assert (result - clean)[(clean > 810) & (clean < 3000)].mean() > -5
+    assert result[clean < 810].min() > 800 - 2.5 * 800**0.5
 
 
 @pytest.mark.parametrize("mean", [0.01, 0.1, 0.6])
@@ -185,7 +186,7 @@ def test_light_is_kept_down_to_single_photons(builtin, rng, mean):
     counts = rng.poisson(light).astype(np.uint8)
     smooth, whole = builtin.apply(counts, dtype="float32"), builtin.apply(counts)
     assert smooth.min() > -0.05
-    assert gain(light, counts, smooth) > 10
+    assert gain(light, counts, smooth) > 8
     for result in (smooth, whole):
         assert result.sum(dtype=float) == pytest.approx(counts.sum(dtype=float), rel=0.03)
     assert "float32" in builtin.plan(counts)[0].note

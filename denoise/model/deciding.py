@@ -6,7 +6,7 @@ import numpy as np
 
 from denoise import intensity
 from denoise.errors import DenoiseError
-from denoise.model import builtin, links, matching, words
+from denoise.model import builtin, destriping, links, matching, words
 from denoise.model.evidence import Evidence
 from denoise.model.gains import Gains
 from denoise.model.options import Options
@@ -143,6 +143,11 @@ def _completed(plan: Plan, evidence: Evidence, options: Options) -> Plan:
     noise, series, padding, values = plan.filter.noise, evidence.series, evidence.padding, evidence.values
     reasons = {"variation": words.gains(plan.gains), "impulses": words.impulses(noise.impulses)}
     level, found = blind.rms_level(noise, values), None
+    if isinstance(plan.filter, Cascade) and (options.adapt or plan.model == "builtin") and not noise.impulses.dense:
+        stripes, noise = destriping.find(evidence, noise)
+        for_stacks = replace(plan.for_stacks, noise=noise) if plan.for_stacks else None
+        plan = replace(plan, stripes=stripes, filter=replace(plan.filter, noise=noise), for_stacks=for_stacks)
+        reasons["stripes"] = "stripes along its rows or columns are removed" if stripes else None
     if plan.for_stacks and options.neighbours and links.stack_axes(series) and not noise.impulses.dense:
         found = links.find(series, evidence.channel, evidence.index, noise)
         reasons["neighbours"] = words.links(found, series)

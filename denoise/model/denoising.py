@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.intensity import dither, store, working_type
+from denoise.intensity import dithered, store, working_type
 from denoise.model import region
 from denoise.model.links import Shift
 from denoise.model.plan import COMPONENTS, Plan, component_index
@@ -116,7 +116,13 @@ def _region(
         [shifted(read(other), shift, around, plane) for other, shift in group] for group in groups if any(groups)
     ]
     corner = origin[0] + around[0].start, origin[1] + around[1].start
-    found = Region(plan, chosen, plane[around], corner, None if excluded is None else excluded[around], neighbours)
+    if (stripes := plan.stripes.get(index)) is not None:
+        stripes = np.broadcast_to(stripes, (len(stripes), source.height, source.width))[:, origin[0] :, origin[1] :][
+            :, *around
+        ]
+    found = Region(
+        plan, chosen, plane[around], corner, None if excluded is None else excluded[around], neighbours, stripes
+    )
     found.estimate(relative(box, around), jobs)
     return found, around
 
@@ -160,7 +166,7 @@ class _Piece:
             change = change * values.dtype.type(estimated[0].filter.noise.span)
             if self.plan.dithered:
                 top, left = (start + side.start for start, side in zip(self.origin, tile, strict=True))
-                change = np.floor(change + dither(top, left, self.phase, change.shape[1:]))
+                change = dithered(change[0], top, left, self.phase)
             values += change
             tally.replaced.append(replaced)
         if self.plan.depth_gain != 1:

@@ -17,6 +17,7 @@ from denoise.noise.model import NoiseModel
 _SLIGHT, _CLEAR = 0.05, 0.15
 _OTHER_GRAIN = 0.17  # white noise keeps half its level when halved, and a camera's three quarters: 0.4 apart
 _MISSED = np.log(0.4)  # a reading this far below a calibration has not seen its noise at all
+_CORRELATED = 0.6
 _ROOM = 0.7  # of the calibrated level; a window's own ceiling scatters, and the level varies between scenes
 _DOUBTFUL = 0.3
 _BRIGHTER = 0.2  # of the calibration's range; a scene that lies further beyond it gets a new range
@@ -48,12 +49,13 @@ def may_be_hidden(expected: NoiseModel, measured: Measurement) -> bool:
 
     The estimator takes a camera's noise in a picture full of texture for texture, so that is no evidence.
     """
-    return bool(mismatch(measured, expected)[0] < _MISSED and _room(expected, measured, 0.2) > _ROOM)
+    correlated = expected.grain[0, 0] > _CORRELATED  # white noise always shows in the finest detail
+    return bool(correlated and mismatch(measured, expected)[0] < _MISSED and _room(expected, measured, 0.2) > _ROOM)
 
 
 def _room(expected: NoiseModel, measured: Measurement, share: float) -> float:
     """How many times the expected noise the plainest `share` of the windows could hold."""
-    ratios = np.sort(measured.ceilings / expected.levels_at(measured.values)[0, 0])
+    ratios = np.sort(measured.plainest / expected.levels_at(measured.values)[0, 0])
     return float(ratios[int(share * len(ratios))])
 
 

@@ -9,6 +9,8 @@ from denoise.model.gains import Gains
 from denoise.model.links import Links
 from denoise.noise.defects import Defects
 from denoise.noise.padding import Padding
+from denoise.pyramid import Floats
+from denoise.series import Index
 from denoise.stages import Cascade, Filter
 
 COMPONENTS = ("R", "G", "B")
@@ -53,6 +55,7 @@ class Plan:
     padding: Padding = field(default=Padding(), repr=False)
     defects: Defects | None = field(default=None, repr=False)
     gains: Gains = field(default=Gains(), repr=False)
+    stripes: dict[Index, Floats] = field(default_factory=dict, repr=False)  # to subtract from planes' brightnesses
     strengths: tuple[float, float] = field(default=(1, 1), repr=False)  # for luma and for chroma
     dtype: np.dtype[Any] = field(default=np.dtype(np.float32), repr=False)
     depth_gain: float = field(default=1.0, repr=False)  # from the input's units to the output's

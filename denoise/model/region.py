@@ -40,6 +40,7 @@ class Region:
     origin: tuple[int, int]
     excluded: Mask | None = None
     neighbours: Sequence[Sequence[NDArray[Any]]] = ()  # the same pixels of other planes, in the pilot's groups
+    stripes: Floats | None = None  # (C, H, W) brightnesses to subtract
 
     def estimate(self, keep: Box, jobs: int) -> None:
         """Work out all that `change` needs for the tiles of `keep`."""
@@ -87,7 +88,8 @@ class Region:
             inpainting.inpaint(plane, own)
         if self._repaired is not None:
             self._repair(planes, around, tile, self._repaired)
-        self._noisy.planes[:, *tile] = to_opponent(planes[:, *inner])
+        planes = planes[:, *inner]
+        self._noisy.planes[:, *tile] = to_opponent(planes if self.stripes is None else planes - self.stripes[:, *tile])
         if self._noisy.neighbours is not None:
             repaired = None if self._repaired is None else self._repaired[:, *tile] != 0
             untrue = union(None if lost is None else lost[:, *inner], repaired)
@@ -117,6 +119,8 @@ class Region:
             change = finishing.change(noisy, estimate, noise, self.filter.keeps_means, inner)
         if strengths.max() > 1 and not self.plan.counted:
             change -= finishing.faint_detail(estimate, noise, _POLISH * (strengths - 1).clip(0))[:, *inner]
+        if self.stripes is not None:
+            change -= to_opponent(self.stripes[:, *tile])
         replaced, unchanged = 0, self._unchanged[tile]
         if self._repaired is not None:
             change += to_opponent(self._repaired[:, *tile])

@@ -30,7 +30,7 @@ class Measurement:
     doubts: tuple[float, float]  # how much lower than the likeliest the level could be, and how much higher
     values: Doubles  # each window's mean pixel value
     departures: Doubles  # of each window's own level from `noise`
-    ceilings: Doubles  # each window's luma level, in pixel values, if all its detail were noise
+    plainest: Doubles  # each window's luma level, in pixel values, if its plainer parts held nothing but noise
     step: float  # between pixel values
 
 
@@ -114,9 +114,9 @@ def _read(planes: Floats, groups: list[int], noise: NoiseModel, step: float, bas
     )
     departures = (levels[0] - caution[0] - curve.at(curves[0], brightness)).mean(axis=1) + shares[0] @ caution[0, :, 0]
     values = noise.low + noise.span * windows[0].mean(axis=(1, 2), dtype=float)
-    ceilings = noise.span * np.exp(np.concatenate([each.ceilings[0] for each in described]), dtype=float)
+    plainest = noise.span * np.exp(np.concatenate([each.plainest for each in described]), dtype=float)
     return Measurement(
-        careful_noise, likeliest, (float(lower[0]), float(higher[0])), values, departures, ceilings, step
+        careful_noise, likeliest, (float(lower[0]), float(higher[0])), values, departures, plainest, step
     )
 
 

@@ -51,7 +51,10 @@ def find(plane: Floats, noise: NoiseModel) -> Peaks:
     peak, halo = plane[places] - ground, around[:, _DISTANCES == 1].mean(axis=1) - ground
     # Under shot noise a lone photon is far above the ground's noise, but not above its own.
     heights = peak / noise.level_at(ground + peak / 4)
-    alone = np.sort(around, axis=1)[:, -3] < ground + peak / 2  # one other may be a hot pixel too
+    itself = ((rows == y[:, None])[steep, :, None] & (columns == x[:, None])[steep, None, :]).reshape(around.shape)
+    alone = (
+        np.sort(np.where(itself, -np.inf, around), axis=1)[:, -2] < ground + peak / 2
+    )  # one other may be a hot pixel too
     return Peaks(places, heights, alone & (halo < _HALO_SHARE * peak + noise.level_at(ground)))
 
 

@@ -36,6 +36,8 @@ _BLOCK_BANDS = np.kron(np.eye(WINDOW // 8, dtype=np.float32), _means([0, 1, 4, 8
 _LOW_MIDDLE_HIGH = np.array([[0, 3, 0, 3, 9, 0, 0, 0, 0], [0, 0, 4, 0, 0, 12, 4, 12, 0], [0] * 8 + [1]], np.float32)
 _LOW_MIDDLE_HIGH /= _LOW_MIDDLE_HIGH.sum(axis=1, keepdims=True)
 _RANKS = [0, 3, 8, 12, 15]  # of a window's 16 blocks
+# Each band's share of a block's frequencies. The second rank lies about 0.7 times as high as typical grain does.
+_BLOCK_AREAS = np.array([15, 32, 16], np.float32) / np.float32(63 * 0.7**2)
 _QUARTERS = _means(list(range(0, WINDOW + 1, 4)))
 _DARK_AND_BRIGHT = [7, 58]  # ranks among its 64 means of 4×4 pixels
 _ROUNDING = 0.15  # of the step between pixel values: the least level that a window is taken to show
@@ -49,6 +51,7 @@ class Statistics:
     reference: float  # the log level that the estimator's readings are relative to
     brightness: Floats  # (windows, 2): of the darker and the brighter part of each, where the level is read
     ceilings: Floats  # (C, windows): the log level if all but the peaks of each one's spectrum were noise
+    plainest: Floats  # (windows,): the log level of luma if its plainer blocks held nothing but noise
 
 
 def describe(windows: Floats, step: float, filled: bool) -> Statistics:
@@ -72,8 +75,9 @@ def describe(windows: Floats, step: float, filled: bool) -> Statistics:
     distances = np.stack([means[0], 1 - means[0], *quarters.T, np.diff(quarters)[:, 0], np.full(len(rough), step)], 1)
     features[:, -_OF_PICTURE:-3] = np.log(distances.clip(0) * np.exp(-reference) + 0.3) / 2
     features[:, -3], features[:, -2:] = rough - reference, (len(windows) > 1, filled)
+    plainest = np.log(np.exp(2 * blocks[0, :, 1 :: len(_RANKS)]) @ _BLOCK_AREAS) / 2
     ceilings = np.log(np.exp(2 * (spectra[0] - spectra[1])) @ _AREAS) / 2
-    return Statistics(features.clip(-6, 6), reference, quarters, ceilings.astype(np.float32))
+    return Statistics(features.clip(-6, 6), reference, quarters, ceilings.astype(np.float32), plainest)
 
 
 def _both_ways(matrix: Floats, windows: Floats) -> Floats:
