@@ -3,4 +3,5 @@
 METHODS = ("svr", "mlp", "rbf")
 KERNELS = ("gaussian", "polynomial", "sigmoid", "linear")
 EFFORTS = ("normal", "best")
+NOISES = ("book", "gaussian", "poisson")
 DTYPES = ("uint8", "uint16", "float32")

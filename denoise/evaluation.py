@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from denoise.compiled import compiled
 from denoise.intensity import full_scale
 from denoise.metrics import psnr
+from denoise.model.model import Model
+from denoise.model.options import Options
 from denoise.noise.sample import sample_windows
 from denoise.pairs.sources import Scene, Source
 from denoise.pairs.units import reference_unit
-from denoise.parallel import thread_map
+from denoise.parallel import cores, thread_map
 from denoise.series import Series
 
 Doubles = NDArray[np.float64]
@@ -25,6 +27,41 @@ MEASURES = ("psnr", "ssim", "distance")
 _WINDOW, _K1, _K2 = 7, 0.01, 0.03
 _STRIP_VALUES = 250_000  # a strip's copies stay in the processor's cache
 _SURVEYED = 8  # planes of a stack that its peak and units are taken from
+
+
+def compare(
+    sources: Sequence[Source],
+    models: Sequence[Model],
+    options: Options,
+    advance: Callable[[int], object] = lambda pairs: None,
+) -> list[dict[str, Any]]:
+    """For each model, its scores as `denoise.evaluate` describes them. Each pair is read once for them all."""
+    scored, outcomes = [], []
+    for source in sources:
+        own = [{"adapted": False, "fell_back": False, "notes": []} for _ in models]
+        denoisers = [partial(_denoised, model, options, outcome) for model, outcome in zip(models, own, strict=True)]
+        scored.append(score_pair(source, denoisers, options.full_scale))
+        outcomes.append(own)
+        advance(1)
+    mean, peaks = mean_scores(scored), {image["peak"] for image in scored}
+    return [
+        {
+            "peak": min(peaks) if len(peaks) == 1 else None,
+            "images": [s | {"after": s["after"][k]} | own[k] for s, own in zip(scored, outcomes, strict=True)],
+            "mean": mean | {"after": mean["after"][k]},
+        }
+        for k in range(len(models))
+    ]
+
+
+def _denoised(model: Model, options: Options, outcome: dict[str, Any], series: Series) -> Series:
+    """Also notes in `outcome` where the model was not used as it was calibrated."""
+    result, plans = model.denoise_series(series, options, cores())
+    for plan in (plan for plan in plans if plan.adapted):
+        outcome["adapted"] = True
+        outcome["fell_back"] |= plan.model == "builtin"
+        outcome["notes"].append(plan.label(series.channels) + plan.note)
+    return result
 
 
 def score_pair(source: Source, denoisers: Sequence[Callable[[Series], Series]], peak: float | None) -> dict[str, Any]:

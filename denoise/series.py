@@ -74,17 +74,16 @@ def resolve_axes(shape: tuple[int, ...], axes: str | None) -> str:
         if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4)):
             return "YXS"[: len(shape)]
         raise DenoiseError(
-            f"shape {shape} is neither grey (H, W) nor colour (H, W, 3); "
-            "name its axes with axes= or --axes, such as ZYX or TCYX"
+            f"shape {shape} is neither grey (H, W) nor colour (H, W, 3); name its axes with `axes`, such as ZYX or TCYX"
         )
     axes = axes.upper()
     if not (axes.isalpha() and "Y" in axes and "X" in axes) or any(axes.count(a) > 1 for a in "YXSC"):
-        raise UsageError(f"axes must be letters with one Y, one X and at most one C and one S, not {axes!r}")
+        raise UsageError(f"`axes` must be letters with one Y, one X and at most one C and one S, not {axes!r}")
     if len(axes) != len(shape):
         raise DenoiseError(f"axes {axes} name {len(axes)} dimensions, but the shape is {shape}")
     if "S" in axes and shape[axes.index("S")] > 4:
         raise DenoiseError(
-            f"axes {axes} make {shape[axes.index('S')]} RGB samples of shape {shape}; use C for channels"
+            f"axes {axes} put {shape[axes.index('S')]} values on S, which holds RGB or RGBA; use C for channels"
         )
     return axes
 

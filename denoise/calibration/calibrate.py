@@ -21,6 +21,7 @@ from denoise.calibration.search import Outcome, Trial
 from denoise.errors import UsageError
 from denoise.intensity import full_scale
 from denoise.model import builtin
+from denoise.model.arrays import axes_of_images
 from denoise.model.model import Model
 from denoise.modelfile.contents import Calibration, ChannelModel
 from denoise.noise.model import NoiseModel
@@ -106,7 +107,7 @@ def calibrate(
     """
     searched = {"kernel": kernel, "sigma": sigma, "epsilon": epsilon, "c": c, "hidden": hidden, "centres": centres}
     options = Options.of(method=method, effort=effort, book=book, pilot=pilot, samples=samples, seed=seed, **searched)
-    return run(find_sources(clean, noisy, bursts, axes), options)[0]
+    return run(find_sources(clean, noisy, bursts, axes_of_images(noisy, axes)), options)[0]
 
 
 def find_sources(clean: Any, noisy: Any, bursts: Any, axes: str | None) -> list[Source]:
@@ -122,8 +123,11 @@ def find_sources(clean: Any, noisy: Any, bursts: Any, axes: str | None) -> list[
 
 def run(
     sources: Sequence[Source], options: Options, announce: Announce = lambda doing: None
-) -> tuple[Model, list[Preview]]:
-    """Calibrate. The search is made on the first channel, and the others are fitted with its winner."""
+) -> tuple[Model, list[list[Preview]]]:
+    """Calibrate. The search is made on the first channel, and the others are fitted with its winner.
+
+    Each channel has a list of previews.
+    """
     start = time.perf_counter()
     # Our own threads share out the work. Solvers get a budget, and what they reach is judged on held-out pixels.
     with threadpool_limits(1, "blas"), warnings.catch_warnings():
@@ -135,16 +139,18 @@ def run(
         outcome = _compare(first, options, announce)
 
         models: list[ChannelModel | None] = []
-        for data in channels:
+        previews: list[list[Preview]] = [[] for _ in channels]
+        for data, shown in zip(channels, previews, strict=True):
             if data is None:
                 models.append(None)
                 continue
             whole = outcome.whole if data is first else _refit(data, options, announce, outcome)
             kept = safeguard.guarded(data, whole.fitted, whole.squared_error, options.effort)
             models.append(_channel_model(kept, data.device_noise, _for_stacks(data, sources, options, outcome)))
+            shown += _previews(data, kept.filter, _PREVIEWS if len(channels) == 1 else 1)
             if data is first:
                 announce("comparing with other filters")
-                report, previews = record.scores(data, white, outcome, kept), _previews(data, kept.filter)
+                report = record.scores(data, white, outcome, kept)
     report |= record.provenance(dataset, options, sources[0].axes)
     report |= {
         "noise": [data and record.noise_record(data) for data in channels],
@@ -200,9 +206,12 @@ def _channel_model(kept: Guarded, noise: NoiseModel, for_stacks: Cascade | None)
     return ChannelModel(fitted, readings.familiar, readings.offset, readings.trust, for_stacks)
 
 
-def _previews(data: ChannelData, fitted: Filter) -> list[Preview]:
-    by_contrast = sorted(data.held_out, key=lambda example: -float(np.abs(np.diff(example.clean[:, ::4, ::4])).mean()))
-    examples = [e if isinstance(fitted, Cascade) else replace(e, noise=fitted.noise) for e in by_contrast[:_PREVIEWS]]
+def _previews(data: ChannelData, fitted: Filter, count: int) -> list[Preview]:
+    """The held-out crops with the most to see. A burst has each place once for every frame, and shows it once."""
+    crops = data.crops[len(data.training) :]
+    places = {(crop.scene, crop.origin): example for crop, example in zip(crops, data.held_out, strict=True)}
+    by_detail = sorted(places.values(), key=lambda example: -float(np.abs(np.diff(example.clean[:, ::4, ::4])).sum()))
+    examples = [e if isinstance(fitted, Cascade) else replace(e, noise=fitted.noise) for e in by_detail[:count]]
     return [
         tuple(data.noise.low + data.noise.span * p for p in (e.noisy, denoised(fitted, e), e.clean)) for e in examples
     ]

@@ -4,7 +4,6 @@ Commands import the library when they run, so that `--help` answers at once.
 """
 
 import os
-import re
 import signal
 import sys
 
@@ -12,31 +11,30 @@ import click
 
 from denoise.cli.apply import apply
 from denoise.cli.calibrate import calibrate
-from denoise.cli.console import fail
+from denoise.cli.console import fail, with_flags
 from denoise.cli.evaluate import evaluate
+from denoise.cli.measure import measure
+from denoise.cli.preview import preview
 from denoise.cli.report import report
 from denoise.cli.simulate import simulate
 from denoise.errors import DenoiseError, UsageError
+from denoise.version import VERSION
 
 
 @click.group(
-    commands=[calibrate, apply, report, evaluate, simulate],
+    commands=[calibrate, apply, preview, measure, report, evaluate, simulate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(package_name="denoise-svr", prog_name="denoise")
+@click.version_option(VERSION, prog_name="denoise")
 def command() -> None:
     """Learn one imaging device's noise, and remove it.
 
     \b
     denoise apply photo.jpg           denoise a picture, with no calibration
+    denoise preview photo.jpg         look first, and choose the strength
     denoise calibrate clean/ noisy/   learn your own device from pairs
     denoise calibrate --burst shots/  or from several shots of a still scene
     """
-
-
-def _with_flags(message: str) -> str:
-    """The library names its keywords between backquotes. Here they are options."""
-    return re.sub(r"`([a-z_]+)`", lambda name: "--range" if name[1] == "full_scale" else f"--{name[1]}", message)
 
 
 def main() -> None:
@@ -51,7 +49,7 @@ def main() -> None:
         error.show()
         status = error.exit_code
     except DenoiseError as error:
-        fail(_with_flags(str(error)) if isinstance(error, UsageError) else str(error))
+        fail(with_flags(str(error), "[a-z_]+") if isinstance(error, UsageError) else str(error))
         status = 2 if isinstance(error, UsageError) else 1
     except MemoryError:
         fail("out of memory")

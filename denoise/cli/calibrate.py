@@ -10,6 +10,7 @@ import click
 from denoise.choices import EFFORTS, KERNELS, METHODS
 from denoise.cli.arguments import DEFAULT_MODEL, PATH, axes_option, overwrite_option
 from denoise.cli.console import note, progress_bar, say
+from denoise.cli.help import GroupedCommand
 from denoise.cli.report import summary
 
 
@@ -25,9 +26,14 @@ def _list_of(kind: type) -> Callable[[str], tuple[Any, ...]]:
 
 
 _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
+_GROUPS = {
+    "Other inputs": "--burst --self --axes",
+    "The kind of model": "--method --effort --book --no-pilot",
+    "The search, if not left to itself": "--kernel --sigma --epsilon --c --hidden --centres --samples --seed",
+}
 
 
-@click.command(short_help="Learn a device's noise from pairs or bursts.")
+@click.command(cls=GroupedCommand, groups=_GROUPS, short_help="Learn a device's noise from its images.")
 @click.argument("clean", required=False, type=PATH)
 @click.argument("noisy", required=False, type=PATH)
 @click.option(
@@ -59,15 +65,14 @@ _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
     "--method",
     type=click.Choice([*METHODS, "auto"]),
     default="svr",
-    show_default=True,
-    help="auto tries all three.",
+    metavar="NAME",
+    help="svr (the default), mlp, rbf, or auto for the best.",
 )
 @click.option(
     "--effort",
     type=click.Choice(EFFORTS),
     default="normal",
-    show_default=True,
-    help="best is cleaner and slower: a larger pilot, and guided stages.",
+    help="best is cleaner and slower.",
 )
 @click.option("--book", is_flag=True, help="The textbook's experiment as printed, on raw 5×5 patches.")
 @click.option(
@@ -77,7 +82,8 @@ _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
     "--kernel",
     multiple=True,
     type=click.Choice(KERNELS),
-    help="The SVR's kernel. Repeat to compare. Polynomial and sigmoid need --book.",
+    metavar="NAME",
+    help="gaussian or linear, and with --book polynomial or sigmoid (svr). Repeat to compare.",
 )
 @click.option("--sigma", type=_NUMBERS, metavar="X[,X...]", help="Kernel widths to try (svr, rbf).")
 @click.option("--epsilon", type=_NUMBERS, metavar="X[,X...]", help="Half-widths of the insensitive tube (svr).")
@@ -91,7 +97,7 @@ _NUMBERS, _COUNTS = _list_of(float), _list_of(int)
 )
 @click.option("--centres", type=_COUNTS, metavar="N[,N...]", help="Numbers of centres to try (svr, rbf).")
 @click.option("--samples", type=int, metavar="N", help="Training pixels for each full-size stage.")
-@click.option("--seed", default=0, show_default=True, help="The same seed gives the same model.")
+@click.option("--seed", default=0, metavar="N", show_default=True, help="The same seed gives the same model.")
 @axes_option
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON, not as a table.")
 @overwrite_option

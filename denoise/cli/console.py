@@ -1,8 +1,10 @@
 """Results go to standard output. Notes, errors and progress go to standard error."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
@@ -27,18 +29,31 @@ def note(text: str) -> None:
     say(text, err=True)
 
 
+def with_flags(message: str, keywords: str = "axes") -> str:
+    """The library names its keywords between backquotes. Here those that match a pattern are options.
+
+    Only a usage error can name any keyword. The others name files, which may have backquotes of their own.
+    """
+    return re.sub(f"`({keywords})`", lambda name: "--range" if name[1] == "full_scale" else f"--{name[1]}", message)
+
+
 def fail(text: str) -> None:
     """Report an error."""
-    note(f"error: {text}")
+    note(f"error: {with_flags(text)}")
+
+
+def fail_on(source: Path, error: Exception) -> None:
+    """Report one file's error, with its name."""
+    fail(str(error) if str(source) in str(error) else f"{source}: {error}")
 
 
 @contextmanager
-def progress_bar(total: int | None, layout: str | None = None) -> Iterator[Callable[..., None]]:
+def progress_bar(total: int | None, layout: str | None = None, hidden: bool = False) -> Iterator[Callable[..., None]]:
     """A function that advances a bar by some steps, and may describe them.
 
     The bar appears on a terminal only, and only once the work has taken a moment.
     """
-    if not sys.stderr.isatty():
+    if hidden or not sys.stderr.isatty():
         yield lambda steps=1, doing=None: None
         return
     from tqdm import tqdm

@@ -1,27 +1,32 @@
 """denoise evaluate"""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from denoise.cli.arguments import PATH, axes_option, find_model, load_model, model_option
-from denoise.cli.console import note, progress_bar, say, table
+from denoise.cli.arguments import MODEL_HELP, PATH, axes_option, find_model, load_model
+from denoise.cli.console import count, note, progress_bar, say, table
+
+Scores = dict[str, Any]
+
+_DIGITS = {"psnr": 2, "ssim": 4, "distance": 2}
 
 
-@click.command(short_help="Score a model on clean and noisy pairs.")
+@click.command(short_help="Score or compare models on clean and noisy pairs.")
 @click.argument("clean", type=PATH)
 @click.argument("noisy", type=PATH)
-@model_option
+@click.option("-m", "--model", "models", metavar="MODEL", multiple=True, help=f"{MODEL_HELP} Repeat to compare.")
 @axes_option
-@click.option("--range", "peak", type=float, metavar="MAX", help="The noisy images' full-scale value: PSNR's peak.")
-@click.option("--no-adapt", is_flag=True, help="Use the model as calibrated, even on other noise.")
+@click.option("--range", "peak", type=float, metavar="MAX", help="The value of white, which is PSNR's peak.")
+@click.option("--no-adapt", is_flag=True, help="Use a model as calibrated, even on other noise.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 def evaluate(
     clean: Path,
     noisy: Path,
-    model: str | None,
+    models: tuple[str, ...],
     axes: str | None,
     peak: float | None,
     no_adapt: bool,
@@ -33,46 +38,62 @@ def evaluate(
 
     \b
     denoise evaluate test/clean test/noisy -m camera.npz
+    denoise evaluate test/clean test/noisy -m camera.npz -m builtin
     """
-    from denoise import evaluation
+    from denoise.evaluation import compare
     from denoise.model.options import Options
-    from denoise.pairs.sources import Source, pair_sources
-    from denoise.parallel import cores
-    from denoise.series import Series
+    from denoise.pairs.sources import pair_sources
 
-    options = Options(adapt=not no_adapt, full_scale=peak)
-    sources, loaded = pair_sources(clean, noisy, axes), load_model(model)
-
-    def score(source: Source) -> dict[str, Any]:
-        def denoiser(series: Series) -> Series:
-            result, plans = loaded.denoise_series(series, options, cores())
-            for plan in (plan for plan in plans if plan.adapted):
-                note(f"{source.names[0]}: {plan.label(series.channels)}{plan.note}")
-            return result
-
-        scores = evaluation.score_pair(source, [denoiser], peak)
-        advance()
-        return scores
-
+    options, named = Options(adapt=not no_adapt, full_scale=peak), models or (None,)
+    sources, loaded = pair_sources(clean, noisy, axes), [load_model(name) for name in named]
     with progress_bar(len(sources)) as advance:
-        images = [score(source) for source in sources]
-    peaks = sorted({image["peak"] for image in images})
-    mean = evaluation.mean_scores(images)
-    for scores in (*images, mean):
-        (scores["after"],) = scores["after"]
+        found = compare(sources, loaded, options, advance)
+    results = [{"model": find_model(name)} | scores for name, scores in zip(named, found, strict=True)]
+    for scores in results:
+        for image in scores["images"]:
+            for line in image["notes"]:
+                note(f"{image['name']}: {line}" if len(results) == 1 else f"{scores['model']}: {image['name']}: {line}")
     if as_json:
-        shared = peaks[0] if len(peaks) == 1 else None
-        say(json.dumps({"model": find_model(model), "peak": shared, "images": images, "mean": mean}, indent=2))
+        say(json.dumps(results if len(results) > 1 else _only_scores(results[0]), indent=2))
         return
-    headings = ["image", "peak", "PSNR before", "after", "SSIM before", "after", "distance before", "after"]
-    rows = [[image["name"], f"{image['peak']:g}", *_cells(image)] for image in images]
-    say(table([headings, *rows, ["mean", "", *_cells(mean)]]))
+    say(_single(results[0]) if len(results) == 1 else _comparison(results))
     say("PSNR is in dB against the peak shown. Distance is Euclidean, with the peak scaled to 1.")
+    for scores in results:
+        if fallen := sum(image["fell_back"] for image in scores["images"]):
+            of = count(len(sources), "image")
+            say(f"* {scores['model']} fell back to the built-in model on {fallen} of {of}; --no-adapt prevents that.")
 
 
-def _cells(scores: dict[str, Any]) -> list[str]:
-    return [
-        "-" if scores[side][measure] is None else f"{scores[side][measure]:.{digits}f}"
-        for measure, digits in (("psnr", 2), ("ssim", 4), ("distance", 2))
-        for side in ("before", "after")
-    ]
+def _only_scores(scores: Scores) -> Scores:
+    images = [{key: image[key] for key in ("name", "peak", "before", "after")} for image in scores["images"]]
+    return scores | {"images": images}
+
+
+def _single(scores: Scores) -> str:
+    def cells(row: Scores) -> list[str]:
+        return [_cell(row[side], measure) for measure in _DIGITS for side in ("before", "after")]
+
+    headings = ["image", "peak", "PSNR before", "after", "SSIM before", "after", "distance before", "after"]
+    rows = [[_marked(image["name"], [image]), f"{image['peak']:g}", *cells(image)] for image in scores["images"]]
+    return table([headings, *rows, ["mean", "", *cells(scores["mean"])]])
+
+
+def _comparison(results: Sequence[Scores]) -> str:
+    """Each image's PSNR by each model, and then the models' means with the best first."""
+    by_image = [["PSNR", "peak", "noisy", *(scores["model"] for scores in results)]]
+    for images in zip(*(scores["images"] for scores in results), strict=True):
+        after = [_marked(_cell(image["after"], "psnr"), [image]) for image in images]
+        by_image.append([images[0]["name"], f"{images[0]['peak']:g}", _cell(images[0]["before"], "psnr"), *after])
+    ranked = sorted(results, key=lambda scores: -scores["mean"]["after"]["psnr"])
+    means = [(_marked(scores["model"], scores["images"]), scores["mean"]["after"]) for scores in ranked]
+    means.append(("noisy", results[0]["mean"]["before"]))
+    rows = [[name, *(_cell(mean, measure) for measure in _DIGITS)] for name, mean in means]
+    return table(by_image) + "\n\n" + table([["mean", "PSNR", "SSIM", "distance"], *rows])
+
+
+def _marked(text: str, images: Sequence[Scores]) -> str:
+    return f"*{text}" if any(image["fell_back"] for image in images) else text
+
+
+def _cell(scores: Scores, measure: str) -> str:
+    return "-" if scores[measure] is None else f"{scores[measure]:.{_DIGITS[measure]}f}"

@@ -6,18 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from denoise.choices import NOISES
 from denoise.cli.arguments import PATH, axes_option, overwrite_option
-from denoise.cli.batch import run_batch
+from denoise.cli.batch import exit_status, run_batch
 
 if TYPE_CHECKING:
     from denoise.batch.files import Done
-
-_DEFAULTS = {
-    "book": {"level": 0.15, "pepper": 0.15, "salt": 0.15},
-    "gaussian": {"level": 25 / 255},
-    "poisson": {"level": 0.0, "photons": 30.0},
-}
-_SHARE = click.FloatRange(0, 1)
 
 
 @click.command(short_help="Add seeded noise to clean images.")
@@ -26,28 +20,29 @@ _SHARE = click.FloatRange(0, 1)
 @click.option(
     "--noise",
     required=True,
-    type=click.Choice(list(_DEFAULTS)),
+    type=click.Choice(NOISES),
     help="book is Gaussian, then pepper and salt.",
 )
 @click.option(
     "--level",
     "--sd",
-    type=_SHARE,
+    type=float,
+    metavar="X",
     help="Gaussian standard deviation, with white as 1. Default: 0.15 for book, 25/255 for gaussian, 0 for poisson.",
 )
-@click.option("--pepper", type=_SHARE, help="Share of pixels set to black (book). Default: 0.15.")
-@click.option("--salt", type=_SHARE, help="Share of pixels set to white (book). Default: 0.15.")
-@click.option("--photons", type=click.FloatRange(1e-3, 1e9), help="Mean count at white (poisson). Default: 30.")
+@click.option("--pepper", type=float, metavar="X", help="Share of pixels set to black (book). Default: 0.15.")
+@click.option("--salt", type=float, metavar="X", help="Share of pixels set to white (book). Default: 0.15.")
+@click.option("--photons", type=float, metavar="N", help="Mean count at white (poisson). Default: 30.")
 @click.option(
     "--range",
     "white",
-    type=click.FloatRange(1e-30, 1e30),
+    type=float,
     metavar="MAX",
     help="The value of white. Default: inferred from each image.",
 )
 @click.option(
     "--seed",
-    type=click.IntRange(min=0),
+    metavar="N",
     default=0,
     show_default=True,
     help="Each file's noise follows from this and its name.",
@@ -70,20 +65,15 @@ def simulate(
     denoise simulate clean/ -o noisy/ --noise book
     denoise simulate cells.tif -o dim.tif --noise poisson --photons 10 --level 0.01
     """
-    from denoise.batch.simulation import add_noise
+    from denoise.batch.simulation import Simulation
     from denoise.io.batch import plan_outputs
     from denoise.parallel import cores
 
-    parameters = _DEFAULTS[noise] | {name: value for name, value in given.items() if value is not None}
-    for name in parameters.keys() - _DEFAULTS[noise].keys():
-        raise click.UsageError(f"--{name} does not apply to --noise {noise}")
-    if not (parameters.get("pepper", 0) + parameters.get("salt", 0) <= 1 and sum(parameters.values()) >= 0):
-        raise click.UsageError("--pepper and --salt must add up to at most 1, and no value may be NaN")
+    simulation = Simulation.of(noise, white, seed, **given)
 
     def work(clean: Path, noisy: Path, threads: int, advance: Callable[[float], None]) -> "Done":
         name = clean.relative_to(source).as_posix() if source.is_dir() else clean.name
-        return add_noise(clean, noisy, noise, parameters, white, (seed, name), axes)
+        return simulation.write(clean, noisy, name, axes)
 
-    return run_batch(
-        plan_outputs([source], output, overwrite=overwrite, skip_existing=False, tag="noisy"), work, cores()
-    )
+    outputs = plan_outputs([source], output, overwrite=overwrite, skip_existing=False, tag="noisy")
+    return exit_status(run_batch(outputs, work, cores()))

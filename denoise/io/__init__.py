@@ -33,6 +33,7 @@ class ImageFile:
     def __init__(self, path: Path, contents: Contents) -> None:
         self.path = path
         self.series = contents.series or [picture.series() for picture in contents.pictures]
+        self.exif = contents.pictures[0].metadata.exif if contents.pictures else b""
         self._contents = contents
         for picture in contents.pictures[1:]:  # or a file of many series would keep some planes of each
             picture.cache = contents.pictures[0].cache
@@ -48,7 +49,7 @@ class ImageFile:
         if [_size(result) for result in results] != [_size(series) for series in self.series]:
             raise ValueError("the results must have the shapes of the file's series")
         if quality is not None and not 1 <= quality <= 100:
-            raise UsageError(f"quality must be between 1 and 100, not {quality}")
+            raise UsageError(f"`quality` must be between 1 and 100, not {quality}")
         read, written = input_format(self.path), output_format(destination)
         if read != written and read.name == "Zarr":
             raise DenoiseError(f"{destination}: the Zarr store {self.path} can only be written as .zarr")
@@ -81,12 +82,12 @@ def open_image(path: Path, axes: str | None = None) -> Iterator[ImageFile]:
         yield ImageFile(path, contents)
 
 
-def write_float_tiff(destination: Path, series: Series) -> None:
-    """Write a series as a float32 TIFF with its axes, a plane at a time."""
+def write_float_tiff(destination: Path, *series: Series) -> None:
+    """Write one or more series as a float32 TIFF with their axes, a plane at a time."""
     from denoise.io.tiff.write import write_series
 
     with replacing(destination) as temporary:
-        write_series(Target(temporary, destination), series)
+        write_series(Target(temporary, destination), *series)
 
 
 def _module(format: Format) -> ModuleType:

@@ -10,6 +10,7 @@ from pathlib import Path
 from denoise.atomic import check_writable, identity
 from denoise.errors import DenoiseError, UsageError
 from denoise.io.names import (
+    RESIDUAL,
     input_format,
     is_zarr,
     names_an_image,
@@ -57,7 +58,7 @@ def plan_outputs(
     # A shell pattern such as *.png also matches what an interrupted run wrote.
     resumed = {target for _, target in jobs} if skip_existing and output is None else set()
     for source, target in jobs:
-        if source in resumed:
+        if source in resumed or (resumed and source.name.endswith(RESIDUAL)):
             continue
         exists = os.path.exists(target)  # noqa: PTH110 (Path.exists raises where access is denied)
         same = sources.get(identity(target)) if exists and target not in resumed else None
@@ -98,7 +99,7 @@ def _folder_images(folder: Path, output: Path | None, tag: str, skipped: list[tu
             skipped.append((path, "in the output folder"))
         elif reason := refusal(path):
             skipped.append((path, reason))
-        elif split_name(path)[0].endswith(f".{tag}"):
+        elif split_name(path)[0].endswith(f".{tag}") or path.name.endswith(RESIDUAL):
             skipped.append((path, "an earlier run's output"))
         else:
             yield path

@@ -41,6 +41,6 @@ def choose_axes(shape: tuple[int, ...], own: str | None, given: str | None) -> s
     # Files leave out axes of length 1, so a ZYX stack is a TZCYX stack too.
     if not given or (own and "".join(axis for axis in given.upper() if axis in own) == own):
         if own and not ("Y" in own and "X" in own):
-            raise DenoiseError(f"its axes {own} have no Y and X; name them with --axes")
+            raise DenoiseError(f"its axes {own} have no Y and X; name them with `axes`")
         return resolve_axes(shape, own)
     return resolve_axes(shape, given)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from denoise.errors import DenoiseError
 
+RESIDUAL = ".residual.tif"  # ends the name of a file of removed noise
+
 
 class Format(NamedTuple):
     """A kind of file, and the module of this package that opens it."""

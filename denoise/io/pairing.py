@@ -9,6 +9,7 @@ from pathlib import Path
 from denoise.atomic import identity
 from denoise.errors import DenoiseError
 from denoise.io.names import (
+    RESIDUAL,
     input_format,
     is_read_only,
     is_zarr,
@@ -36,6 +37,7 @@ def list_images(folder: Path) -> list[Path]:
     if not images:
         raise no_images(folder, files)
     outputs = {output_name(path, "denoised", in_full) for path in images for in_full in (False, True)}
+    outputs |= {path for path in images if path.name.endswith(RESIDUAL)}
     exports = {_stem(path) for path in images if not is_read_only(path)}
     return [path for path in images if path not in outputs and not (is_read_only(path) and _stem(path) in exports)]
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,15 @@ from numpy.typing import DTypeLike
 
 from denoise import modelfile
 from denoise.errors import DenoiseError, UsageError
-from denoise.model import builtin, links, region
+from denoise.model import arrays, builtin, links, region
 from denoise.model.denoising import Tally, denoised
 from denoise.model.options import Options
 from denoise.model.plan import Plan
 from denoise.model.planning import make_plans
+from denoise.model.progress import Progress, reporting
 from denoise.modelfile.contents import Calibration
 from denoise.parallel import cores
-from denoise.series import Series, array_series, from_layout, has_alpha, plane_order, resolve_axes, to_array, to_layout
+from denoise.series import Series, from_layout, has_alpha, plane_order, resolve_axes, to_array
 
 BUILTIN = "builtin"
 
@@ -34,6 +36,12 @@ class Model:
         if self.calibration is None:
             return "<denoise.Model builtin>"
         return f"<denoise.Model {self.calibration.record.get('method')}, calibrated on {self.calibration.dtype}>"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from denoise.report.page import notebook_view
+
+        return notebook_view(self)
 
     @property
     def report(self) -> dict[str, Any]:
@@ -64,6 +72,7 @@ class Model:
         array: Any,
         *,
         axes: str | None = None,
+        channel_axis: int | None = None,
         strength: float = 1.0,
         luma: float | None = None,
         chroma: float | None = None,
@@ -74,15 +83,20 @@ class Model:
         dtype: DTypeLike | None = None,
         full_scale: float | None = None,
         jobs: int | None = None,
+        progress: Progress = False,
     ) -> Any:
         """Denoise an image. What was measured or adapted goes to the logger "denoise".
 
         Parameters
         ----------
-        array : array_like or Dask array
+        array : array_like, Dask array or xarray.DataArray
             (H, W) is grey, (H, W, 3) is RGB and (H, W, 4) is RGBA. It is not changed.
         axes : str, optional
             Names other layouts, such as "TCYX". C counts channels that are never mixed, and S holds RGB.
+            A DataArray's follow from the names of its dimensions.
+        channel_axis : int, optional
+            In place of `axes`: the axis of the channels. Three are RGB, and any other number are never mixed.
+            The last two of the other axes are the rows and columns.
         strength : float, default 1
             0 returns the input, and up to 1 blends it with the result. Above 1, up to 4, it smooths more.
         luma, chroma : float, optional
@@ -101,11 +115,15 @@ class Model:
             The value of white, where it should not be inferred.
         jobs : int, optional
             Threads; by default one for each core.
+        progress : bool or callable, default False
+            True shows a bar. A function is called with the share that is done, and may raise to stop the work.
+            A Dask array's progress is Dask's to show.
 
         Returns
         -------
-        ndarray or Dask array
-            With the input's shape and units. A Dask array gives a lazy one with the same chunks.
+        ndarray, Dask array or xarray.DataArray
+            With the input's shape and units. A Dask array gives a lazy one with the same chunks, and a DataArray
+            keeps its coordinates and attributes.
 
         Examples
         --------
@@ -117,22 +135,26 @@ class Model:
         options = Options(strength, luma, chroma, level, adapt, neighbours, effort, dtype, full_scale)
         if jobs is not None and jobs < 1:
             raise UsageError(f"`jobs` must be at least 1, not {jobs}")
-        if _is_lazy(array):
-            return self._apply_lazily(array, axes, options)
-        array = np.asarray(array)
-        series, tally = array_series(array, axes), Tally()
-        result = to_array(denoised(series, self._logged_plans(series, options), jobs or cores(), tally), array, axes)
+        pixels, axes = arrays.pixels_of(array), arrays.axes_of(array, axes, channel_axis)
+        if arrays.is_lazy(pixels):
+            return arrays.labelled_like(array, self._apply_lazily(pixels, axes, options))
+        series = arrays.series_of(pixels, axes)
+        with reporting(progress, prod((*series.shape, series.height, series.width))) as advance:
+            plans, tally = self._logged_plans(series, options), Tally(advance)
+            result = to_array(denoised(series, plans, jobs or cores(), tally), pixels, axes)
         if replaced := sum(tally.replaced):
             logging.getLogger("denoise").info("replaced %d pixels", replaced)
-        return result
+        return arrays.labelled_like(array, result)
 
-    def plan(self, array: Any, *, axes: str | None = None, **options: Any) -> list[Plan]:
+    def plan(
+        self, array: Any, *, axes: str | None = None, channel_axis: int | None = None, **options: Any
+    ) -> list[Plan]:
         """What `apply` would do, and why.
 
         Parameters
         ----------
-        array, axes, **options
-            As for `apply`, less `jobs`.
+        array, axes, channel_axis, **options
+            As for `apply`, less `jobs` and `progress`.
 
         Returns
         -------
@@ -146,7 +168,7 @@ class Model:
         >>> plan.model, round(plan.level)
         ('builtin', 10)
         """
-        series = _lazy_series(array, axes) if _is_lazy(array) else array_series(np.asarray(array), axes)
+        series = arrays.series_of(arrays.pixels_of(array), arrays.axes_of(array, axes, channel_axis))
         return make_plans(self.calibration, series, Options(**options))
 
     def denoise_series(
@@ -168,7 +190,7 @@ class Model:
         """The plans are made when the result is first computed, unless its chunks' overlap depends on them."""
         from denoise.model import lazy
 
-        series, axes = _lazy_series(array, axes), resolve_axes(array.shape, axes)
+        series, axes = arrays.series_of(array, axes), resolve_axes(array.shape, axes)
         hidden = None
         if has_alpha(array.shape, axes):
             alpha = array.transpose(plane_order(axes))[..., -1]
@@ -183,16 +205,6 @@ class Model:
             dtype = series.dtype if options.dtype is None else np.dtype(options.dtype)
             result = lazy.denoised(series, planning, halo, stacked[0] if stacked else None, dtype, hidden)
         return from_layout(result, array, axes).rechunk(array.chunks)
-
-
-def _is_lazy(array: Any) -> bool:
-    return hasattr(array, "dask") and hasattr(array, "map_blocks")
-
-
-def _lazy_series(array: Any, axes: str | None) -> Series:
-    if np.isnan(array.shape).any():
-        raise DenoiseError("the Dask array's chunk sizes are unknown; call its compute_chunk_sizes() first")
-    return replace(array_series(array, axes), lazy=to_layout(array, resolve_axes(array.shape, axes)))
 
 
 def _planned_lazily(series: Series, plans: Sequence[Plan], hidden: Any = None) -> Any:

@@ -15,18 +15,50 @@ _CORRELATED = 0.58  # white noise keeps half its level when the picture is halve
 _WORTH_SAYING = 1.25  # the ratio of two levels
 
 
+def shadows_and_highlights(noise: NoiseModel, values: np.ndarray) -> tuple[float, float]:
+    """The level where the darkest and the brightest twentieth of these pixel values begin."""
+    ends = np.sort(values)[[len(values) // 20, -1 - len(values) // 20]]
+    dark, bright = noise.span * noise.level_at((ends - noise.low) / noise.span)
+    return float(dark), float(bright)
+
+
+def luma_and_chroma(noise: NoiseModel, values: np.ndarray) -> tuple[float, float]:
+    """The parts of an RGB picture's level. Their squares add up to its square."""
+    luma, *chroma = (blind.rms_level(noise, values, c) for c in range(3))
+    return luma, hypot(*chroma)
+
+
+def is_correlated(noise: NoiseModel) -> bool:
+    """Whether neighbouring pixels share enough of their noise for it to look blotchy."""
+    return bool(noise.grain[0, 0] >= _CORRELATED)
+
+
+def impulse_share(found: Impulses) -> float:
+    """The share of pixels that are impulses. Each kind is measured by itself, so their sum can pass 1."""
+    return min(1.0, float(found.share))
+
+
+def number(value: float) -> str:
+    """To three figures, but 1234 and not 1.23e+03."""
+    return f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def tones(dark: float, bright: float) -> str | None:
+    """The levels in the shadows and in the highlights, if they differ."""
+    if max(dark, bright) <= _WORTH_SAYING * min(dark, bright):
+        return None
+    return f"{number(dark)} in the shadows, {number(bright)} in the highlights"
+
+
 def level(noise: NoiseModel, values: np.ndarray) -> str:
-    """Such as "level 4.1 (2.9 in the shadows, 6.3 in the highlights), uncorrelated"."""
-    dark, bright = noise.span * noise.level_at(
-        (np.sort(values)[[len(values) // 20, -1 - len(values) // 20]] - noise.low) / noise.span
-    )
-    text = f"level {blind.rms_level(noise, values):.3g}"
-    if max(dark, bright) > _WORTH_SAYING * min(dark, bright):
-        text += f" ({dark:.3g} in the shadows, {bright:.3g} in the highlights)"
+    """Such as "level 4.1 (2.9 in the shadows, 6.3 in the highlights), fine-grained"."""
+    text = f"level {number(blind.rms_level(noise, values))}"
+    if by_tone := tones(*shadows_and_highlights(noise, values)):
+        text += f" ({by_tone})"
     if noise.colour:
-        luma, *chroma = (blind.rms_level(noise, values, c) for c in range(3))
-        text += f", of which {luma:.3g} in brightness and {hypot(*chroma):.3g} in colour"
-    return text + (", uncorrelated" if noise.grain[0, 0] < _CORRELATED else ", shared by neighbouring pixels")
+        luma, chroma = luma_and_chroma(noise, values)
+        text += f", {number(luma)} in brightness and {number(chroma)} in colour"
+    return text + (", blotchy" if is_correlated(noise) else ", fine-grained")
 
 
 def measured(found: Measurement) -> str:
@@ -34,14 +66,14 @@ def measured(found: Measurement) -> str:
     text = f"measured noise {level(found.likeliest, found.values)}"
     likeliest, careful = (blind.rms_level(noise, found.values) for noise in (found.likeliest, found.noise))
     if likeliest > _WORTH_SAYING * careful:
-        text += f"; that may be detail, so only noise of level {careful:.3g} is removed"
+        text += f"; that may be detail, so only noise of level {number(careful)} is removed"
     return text
 
 
 def impulses(found: Impulses) -> str | None:
     if found.share:
-        return f"{found.share:.1%} of the pixels are impulses"
-    return "hot pixels are looked for" if found.hot or found.lone else None
+        return f"{impulse_share(found):.1%} of the pixels are impulses (specks that say nothing of the scene)"
+    return "any hot pixels are replaced" if found.hot or found.lone else None
 
 
 def gains(found: Gains) -> str | None:

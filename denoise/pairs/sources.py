@@ -211,7 +211,8 @@ def _is_path(value: Any) -> bool:
 
 
 def _images(side: Any, axes: str | None) -> list[Image]:
-    if isinstance(side, np.ndarray):
+    if hasattr(side, "__array__"):
+        side = np.asarray(side)
         single = side.ndim == len(axes) if axes else side.ndim == 2 or (side.ndim == 3 and side.shape[2] <= 4)
         return [side] if single else list(side)
     return [Path(item) if _is_path(item) else np.asarray(item) for item in ([side] if _is_path(side) else side)]

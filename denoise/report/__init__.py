@@ -1,1 +1,1 @@
-"""A calibration's record as words, charts and a page. Nothing here computes a score."""
+"""Calibrations, measurements and previews as words, charts and pages. Nothing here computes a score."""

@@ -7,6 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from denoise.choices import KERNELS
 from denoise.noise.defects import Defects
 from denoise.report import words
 from denoise.report.words import Record
@@ -24,26 +25,20 @@ def _chart(across: str, up: str) -> tuple[Figure, Any]:
 
 
 def sigma_chart(record: Record, measure: str) -> Figure:
-    """Distance or PSNR against σ, with the winner marked."""
+    """Distance or PSNR against σ, with the best σ marked."""
     figure, axes = _chart("kernel width σ", {"distance": "distance", "psnr": "validation PSNR (dB)"}[measure])
     runs, chosen = words.curves(record), record["chosen"]
     for run in runs:
         label = {"svr": "SVR", "rbf": "RBF"}[run[0]["method"]]
         axes.plot([t["sigma"] for t in run], [t[measure] for t in run], "o-", markersize=4, label=label)
-    # The winner of several methods is a whole model; its place on the curve is its search trial's.
-    alike = [t for run in runs for t in run if (t["method"], t["sigma"]) == (chosen["method"], chosen["sigma"])]
-    for trial in alike[:1]:
-        label = f"chosen: σ = {trial['sigma']:g}"
-        axes.plot(
-            trial["sigma"],
-            trial[measure],
-            "o",
-            markersize=12,
-            fillstyle="none",
-            mew=2,
-            c=_WINNER,
-            label=label,
-        )
+    if marked := _marked(runs, chosen):
+        label = "chosen" if (marked["method"], marked["sigma"]) == (chosen["method"], chosen["sigma"]) else "best"
+        ring = {"markersize": 12, "fillstyle": "none", "mew": 2, "c": _WINNER}
+        axes.plot(marked["sigma"], marked[measure], "o", label=f"{label}: σ = {marked['sigma']:g}", **ring)
+    # Only a search trial can be set against the curve; a whole model has further stages.
+    if not chosen["sigma"] and runs and chosen["complete"] == runs[0][0]["complete"]:
+        label = f"chosen: {chosen['kernel']} kernel" if chosen["kernel"] in KERNELS else "chosen: MLP"
+        axes.axhline(chosen[measure], linestyle="--", c=_WINNER, label=label)
     axes.set_xscale("log")
     sigmas = [trial["sigma"] for run in runs for trial in run]
     if max(sigmas) < 300 * min(sigmas):
@@ -52,6 +47,13 @@ def sigma_chart(record: Record, measure: str) -> Figure:
         axes.xaxis.set_minor_formatter(NullFormatter())
     axes.legend(frameon=False)
     return figure
+
+
+def _marked(runs: list[list[Record]], chosen: Record) -> Record | None:
+    """The winner's search trial, or where the winner has no σ, the best trial that has one."""
+    trials = [trial for run in runs for trial in run]
+    alike = [trial for trial in trials if (trial["method"], trial["sigma"]) == (chosen["method"], chosen["sigma"])]
+    return min(alike or trials, key=lambda trial: trial["distance"], default=None)
 
 
 def level_chart(noise: Record) -> Figure:

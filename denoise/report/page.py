@@ -1,59 +1,47 @@
-"""The report as one HTML file that needs nothing else."""
+"""The report as one HTML file that needs nothing else, and its summary for a notebook."""
 
-from base64 import b64encode
 from collections.abc import Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from jinja2 import Environment, PackageLoader
-from PIL import Image
-
-from denoise.atomic import replacing
 from denoise.model.model import Model
 from denoise.pyramid import Floats
-from denoise.report import charts, words
+from denoise.report import charts, parts, words
 
-_SIDE = 256  # pixels of a crop that are shown, which fits a phone at 100%
+Crops = Sequence[Floats]  # noisy, denoised and clean, as (C, H, W) pixel values
+
+_SIDE = 256  # that a crop is shown at, which fits a phone
 
 
-def write_page(path: Path, model: Model, name: str, previews: Sequence[Sequence[Floats]] = ()) -> None:
-    """`previews` are (noisy, denoised, clean) crops, as (C, H, W) pixel values. A model holds none."""
+def write_page(path: Path, model: Model, name: str, previews: Sequence[Sequence[Crops]] = ()) -> None:
+    """`previews` has some held-out crops for each channel. A model holds none."""
     record = model.report
-    environment = Environment(loader=PackageLoader("denoise.report", "."), autoescape=True)
-    html = environment.get_template("page.html").render(
-        name=name,
-        model=model,
-        record=record,
-        words=words,
-        charts=charts,
-        previews=[_preview(crops, record["validation"]["peak"]) for crops in previews],
-    )
-    with replacing(path) as temporary:
-        temporary.write_text(html, encoding="utf-8", errors="backslashreplace")
+    shown = [
+        _preview(crops, record["validation"]["peak"]) | {"channel": number if len(previews) > 1 else None}
+        for number, channel in enumerate(previews, start=1)
+        for crops in channel
+    ]
+    values = {"name": name, "model": model, "record": record, "words": words, "charts": charts, "previews": shown}
+    parts.write(path, parts.render("page.html", **values))
 
 
-def _preview(crops: Sequence[Floats], peak: float) -> dict[str, Any]:
-    noisy, denoised, clean = (planes[:, :_SIDE, :_SIDE] for planes in crops)
-    low, high = np.quantile(clean, [0.001, 0.999]).tolist()
-    stretched = not 0.5 * peak < high <= 1.2 * peak or low < -0.2 * peak
-    low, high = (low, high + 0.1 * (high - low) or 1) if stretched else (0, peak)
-    removed = noisy - denoised
+def notebook_view(model: Model) -> str:
+    """The verdict and the σ curve, as a fragment that brings no styles to the page around it."""
+    return parts.render("notebook.html", record=model.calibration and model.report, words=words, charts=charts)
+
+
+def _preview(crops: Crops, peak: float) -> dict[str, Any]:
+    noisy, denoised, clean = (planes[:, :_SIDE, :_SIDE].transpose(1, 2, 0) for planes in crops)
+    stretch, removed = parts.stretch(clean, peak), noisy - denoised
     reach = 3 * float(removed.std()) or 1
+    zoom = _SIDE // max(clean.shape[:2])  # small images and bursts hold out small crops
     pictures = {"noisy": noisy, "denoised": denoised, "clean": clean}
     return {
-        **{name: _address(planes, low, high) for name, planes in pictures.items()},
-        "removed": _address(removed, -reach, reach),
-        "height": clean.shape[1],
-        "width": clean.shape[2],
-        "stretch": f"{low:.4g} to {high:.4g}" if stretched else None,
+        **{name: parts.address(pixels, *(stretch or (0, peak))) for name, pixels in pictures.items()},
+        "removed": parts.address(removed, -reach, reach),
+        "height": zoom * clean.shape[0],
+        "width": zoom * clean.shape[1],
+        "zoom": zoom,
+        "stretch": stretch and f"{stretch[0]:.4g} to {stretch[1]:.4g}",
         "reach": f"{reach:.3g}",
     }
-
-
-def _address(planes: Floats, black: float, white: float) -> str:
-    pixels = np.rint((planes - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
-    file = BytesIO()
-    Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0)).save(file, "PNG")
-    return "data:image/png;base64," + b64encode(file.getvalue()).decode()

@@ -124,6 +124,22 @@ def sample_remarks(record: Record) -> list[str]:
     return [f"Of the {wanted:,} samples asked for, {used:,} were used: the images or the solver's memory hold no more."]
 
 
+def curve_remarks(record: Record) -> list[str]:
+    """How to read the σ curve, and why the book's has two flat arms."""
+    if not (runs := curves(record)):
+        return []
+    lines = ["σ is how unlike two patches may be and still count as similar. The lowest distance marks the best σ."]
+    if record["book"] and any(run[0]["method"] == "svr" for run in runs):
+        lines.append(
+            "Far from the best σ the curve has two flat arms, because there the filter paints every pixel about the "
+            "same grey. With a tiny σ, no new patch is near any support vector: every kernel value is 0, and only "
+            "the constant term is left (overfitting). With a huge σ, all patches look alike: every kernel value is "
+            "nearly 1, and the coefficients, which C bounds and which add up to 0, cancel (underfitting). "
+            "Both arms lie at about the distance between the clean picture and a flat grey one."
+        )
+    return lines
+
+
 def edge_remarks(record: Record) -> list[str]:
     """A remark if a better σ might lie beyond those that were tried."""
     chosen = record["chosen"]

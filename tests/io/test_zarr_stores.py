@@ -52,7 +52,7 @@ def test_ome_zarr_keeps_metadata_and_labels_and_rebuilds_levels(tmp_path, pixels
 def test_a_plain_stack_needs_its_axes(tmp_path, pixels):
     source, output, array = tmp_path / "a.zarr", tmp_path / "b.zarr", pixels((2, 9, 9), "int16")
     zarr.create_array(source, data=array, chunks=(1, 5, 5), attributes={"unit": "um"})
-    with pytest.raises(DenoiseError, match="--axes"):
+    with pytest.raises(DenoiseError, match="`axes`"):
         flip(source, output)
     flip(source, output, axes="ZYX")
     assert np.array_equal(zarr.open(output)[:], array[:, ::-1])

@@ -27,15 +27,19 @@ _OME_AXES = "TZCYXSAPRHE"
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def write_series(target: Target, series: Series) -> None:
-    """Write a series that comes from no file, as float32."""
+def write_series(target: Target, *series: Series) -> None:
+    """Write series that come from no file, as float32."""
+    write_file(target, [_float_picture(target, each) for each in series])
+
+
+def _float_picture(target: Target, series: Series) -> Picture:
     shape = (*series.shape, series.height, series.width, 3)[: len(series.layout)]
     indices, dtype = list(series.indices()), np.dtype(np.float32)
 
     def decode(number: int) -> NDArray[Any]:
         return series.read(indices[number]).astype(dtype, copy=False)
 
-    write_file(target, [Picture(target.destination, "TIFF", shape, series.layout, dtype, decode, len(series.shape))])
+    return Picture(target.destination, "TIFF", shape, series.layout, dtype, decode, len(series.shape))
 
 
 def write_file(target: Target, pictures: list[Picture]) -> list[str]:

@@ -1,0 +1,23 @@
+"""A measurement of noise, in plain words."""
+
+from denoise.model.estimates import NoiseEstimate
+from denoise.model.words import number, tones
+
+
+def describe(noise: NoiseEstimate, white: float) -> list[str]:
+    """The level, and then a line for each thing that is known of the noise."""
+    if not (noise.level or noise.impulses):
+        return ["no noise was found"]
+    bounds = f"probably between {number(noise.least)} and {number(noise.most)}"
+    lines = [
+        f"noise level {number(noise.level)} (a standard deviation in pixel values; "
+        f"{100 * noise.level / white:.2g}% of white, taken as {white:g})",
+        bounds if noise.sure else f"unsure, since detail and noise look alike here: {bounds}",
+        tones(noise.shadows, noise.highlights),
+        None if noise.luma is None else f"{number(noise.luma)} in brightness and {number(noise.chroma or 0)} in colour",
+        "blotchy: neighbouring pixels share it" if noise.correlated else "fine-grained: each pixel has its own",
+        noise.variation,
+    ]
+    if noise.impulses:
+        lines.append(f"besides, {noise.impulses:.1%} of the pixels are impulses, such as black or white specks")
+    return [line for line in lines if line]
