@@ -17,7 +17,7 @@ from denoise.tiles import aligned, grown, halved, over_tiles, relative, tiles, w
 
 _TILE = (1088, 1088)  # large, since the halo is wide; the network's planes then take 60 MB
 _FINE_TILE = (256, 1024)
-_FINE_HALO = 10
+_FINE_HALO = 12  # a multiple of 4, so that a tile starts on a block of the half-size estimate
 _WAYS = (3, 5, 6, 1, 2, 4, 7)  # the most unlike the plane's own orientation first
 _TYPICAL_DOUBT = -2  # the log of the squared error, in levels, for an output of 0
 _FAINTEST_EDGE = 0.3  # luma's energy, over that of chroma's noise, at which chroma follows it half as much
