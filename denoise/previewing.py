@@ -129,7 +129,7 @@ def choose_boxes(plane: NDArray[Any]) -> dict[str, Box]:
         "Highlights": brightness,
         "Flat area": -detail - np.ptp(detail) * (from_middle > np.median(from_middle)),  # in the middle tones
     }
-    free, boxes = usable if usable.any() else ~usable, {}
+    free, boxes = usable if usable.any() else ~usable, dict[str, Box]()
     for name, merit in merits.items():
         if free.any():
             top, left = corners[np.argmax(np.where(free, merit, -np.inf))].tolist()

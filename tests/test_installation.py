@@ -83,7 +83,8 @@ def test_a_containers_quota_limits_the_threads(tmp_path, monkeypatch, files, cor
 
 
 def test_the_docstrings_examples_run():
-    modules = [ROOT / "denoise/model/model.py", ROOT / "denoise/calibration/calibrate.py"]
+    names = ("model/model.py", "calibration/calibrate.py", "calls.py", "estimator.py")
+    modules = [ROOT / "denoise" / name for name in names]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--doctest-modules", *modules]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -48,7 +48,7 @@ def evaluate(
     sources, loaded = pair_sources(clean, noisy, axes), [load_model(name) for name in named]
     with progress_bar(len(sources)) as advance:
         found = compare(sources, loaded, options, advance)
-    results = [{"model": find_model(name)} | scores for name, scores in zip(named, found, strict=True)]
+    results: list[Scores] = [{"model": find_model(name)} | scores for name, scores in zip(named, found, strict=True)]
     for scores in results:
         for image in scores["images"]:
             for line in image["notes"]:

@@ -71,7 +71,7 @@ def write_preview(
         strengths={"luma": "Luma (brightness)", "chroma": "Chroma (colour)"}
         if preview.has_chroma
         else {"luma": "Strength"},
-        enlarged=2 * crops[0]["width"] <= _WIDEST,
+        enlarged=2 * preview.planes[0].crops[0].noisy.shape[1] <= _WIDEST,
     )
     parts.write(path, html)
 
@@ -145,7 +145,7 @@ def _placed(box: Box, series: Series, turn: Turn) -> dict[str, Any]:
     """A box in the upright picture: its size in pixels, and its place in percent."""
     sides = list(zip(box, (series.height, series.width), strict=True))
     names = ("top", "down", "height"), ("left", "across", "width")
-    placed = {}
+    placed: dict[str, Any] = {}
     for (side, size), reverse, own in zip(sides[::-1] if turn[0] else sides, turn[1:], names, strict=True):
         start, length = size - side.stop if reverse else side.start, side.stop - side.start
         placed |= dict(zip(own, (round(100 * start / size, 4), round(100 * length / size, 4), length), strict=True))

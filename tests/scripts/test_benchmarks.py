@@ -13,6 +13,7 @@ from scenery import ROOT
         ("quality.py --quick --noise correlated --methods noisy builtin svr peers", "BM3D"),
         ("speed.py --quick arrays formats", "deflate16.tif"),
         ("stacks.py --quick", "bleaching"),
+        ("calls.py --quick", "Denoiser.score"),
     ],
 )
 def test_a_benchmark_runs(arguments, last_row):
