@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from denoise.intensity import full_scale, working_type
 from denoise.model.denoising import Tally, fill
+from denoise.model.links import stack_axes
 from denoise.model.model import Model
 from denoise.model.options import Options
 from denoise.model.plan import Plan
@@ -25,6 +26,7 @@ Strengths = tuple[float, float]  # for luma and for chroma
 _SIDES = (256, 192, 128)  # of a crop; the first fits a phone at 100%
 _CHOICE = 6  # crops that must fit in the picture, so that there is a choice among them
 _MOST_PLANES = 12  # of a stack, which keeps the page to a few megabytes
+_MOST_CHANNELS = 8  # more than a microscope has stains; a spectral cube has hundreds
 _OVERVIEW, _STACK_OVERVIEW = 1000, 500  # pixels along the longer side, at most
 _HELD_BYTES = 400_000_000  # of planes, which neighbours need again
 # Up to 1, a result follows from that at 1. Each strength above it is denoised anew, and in colour each pair of them.
@@ -66,11 +68,11 @@ def make_preview(model: Model, series: Series, options: Options) -> Preview:
     plans, indices = make_plans(model.calibration, series, options), _shown_planes(series)
     plane_bytes = series.height * series.width * (3 if series.colour else 1) * series.dtype.itemsize
     series = replace(series, read=lru_cache(max(3, _HELD_BYTES // plane_bytes))(series.read))
-    filtered = {plan.channel for plan in plans if plan.filter} or {0}
+    filtered = {plan.channel for plan in plans if plan.filter and plan.channel < _MOST_CHANNELS} or {0}
     typical = [index for index in indices if series.channel(index) == min(filtered)]
     boxes = choose_boxes(series.read(typical[len(typical) // 2]))
     has_chroma = series.colour and any(plan.component is None for plan in plans)
-    is_stack = len(indices) > series.channels
+    is_stack = bool(stack_axes(series))
     stronger = _STRONGER["stack" if is_stack else "colour" if has_chroma else "grey"]
     strengths = list(product((1.0, *stronger), (1.0, *stronger) if has_chroma else (1.0,)))
 
@@ -85,13 +87,13 @@ def make_preview(model: Model, series: Series, options: Options) -> Preview:
 
 
 def _shown_planes(series: Series) -> list[Index]:
-    """Every channel, at places that are spread evenly over the stack."""
+    """Channel by channel, at places that are spread evenly over the stack."""
     by_channel: list[list[Index]] = [[] for _ in range(series.channels)]
     for index in series.indices():
         by_channel[series.channel(index)].append(index)
     count = min(len(by_channel[0]), max(3, _MOST_PLANES // series.channels))
     places = np.linspace(0, len(by_channel[0]) - 1, count).round().astype(int)
-    return [own[place] for own in by_channel for place in places]
+    return [own[place] for own in by_channel[:_MOST_CHANNELS] for place in places]
 
 
 def _crop(series: Series, plans: Sequence[Plan], index: Index, strengths: Sequence[Strengths], box: Box) -> Crop:

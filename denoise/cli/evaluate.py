@@ -61,7 +61,7 @@ def evaluate(
     for scores in results:
         if fallen := sum(image["fell_back"] for image in scores["images"]):
             of = count(len(sources), "image")
-            say(f"* {scores['model']} fell back to the built-in model on {fallen} of {of}; --no-adapt prevents that.")
+            say(f"* {scores['model']} fell back to the built-in model on {fallen} of {of}.")
 
 
 def _only_scores(scores: Scores) -> Scores:

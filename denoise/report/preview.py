@@ -5,6 +5,7 @@ import zlib
 from base64 import b64encode
 from collections.abc import Sequence
 from io import BytesIO
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,9 @@ def write_preview(
 ) -> None:
     """`command` has the words that denoise the image at strength 1. The picture is shown upright by its EXIF."""
     series, turn = preview.series, _turn(exif_block)
-    by_channel = [[p for p in preview.planes if series.channel(p.index) == c] for c in range(series.channels)]
+    by_channel = [list(own) for _, own in groupby(preview.planes, lambda plane: series.channel(plane.index))]
+    if len(by_channel) < series.channels:
+        notes = [*notes, f"these are the first {len(by_channel)} of its {series.channels} channels"]
     channels = [_display(planes, series) for planes in by_channel]
 
     def packed(plane: Plane) -> tuple[str, list[dict[str, Any]]]:
@@ -68,9 +71,7 @@ def write_preview(
         overviews=overviews,
         crops=crops,
         notes=[*notes, *(plan.label(series.channels) + plan.note for plan in preview.plans if plan.note)],
-        strengths={"luma": "Luma (brightness)", "chroma": "Chroma (colour)"}
-        if preview.has_chroma
-        else {"luma": "Strength"},
+        strengths={"luma": "Luma", "chroma": "Chroma"} if preview.has_chroma else {"luma": "Strength"},
         enlarged=2 * preview.planes[0].crops[0].noisy.shape[1] <= _WIDEST,
     )
     parts.write(path, html)

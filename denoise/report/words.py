@@ -98,13 +98,18 @@ def verdict(record: Record) -> list[str]:
         rivals[f"the best classical filter here ({rival['name']})"] = rival
     leads = [(model["psnr"] - score["psnr"], name) for name, score in rivals.items() if score]
     if leads:
-        standings = (f"{abs(lead):.2f} dB {'ahead of' if lead > -0.005 else 'behind'} {name}" for lead, name in leads)
-        lines.append(f"That is {'; '.join(standings)}.")
+        lines.append(f"That is {'; '.join(f'{_standing(lead)} {name}' for lead, name in leads)}.")
     remarks = (
         _STAGES.get(record.get("stages", "")),
         _SCORES.get("burst" if record["burst"] else record.get("score", "")),
     )
     return lines + [remark for remark in remarks if remark]
+
+
+def _standing(lead: float) -> str:
+    if round(lead, 2) == 0:
+        return "level with"
+    return f"{abs(lead):.2f} dB {'ahead of' if lead > 0 else 'behind'}"
 
 
 def comparison(record: Record) -> list[Record]:
@@ -156,8 +161,8 @@ def corrections(model: Model) -> list[str]:
     if moved := [pair for pair in pairs if any(pair["shift"])]:
         worst = max(moved, key=lambda pair: abs(complex(*pair["shift"])))
         lines.append(
-            f"Aligned {len(moved)} of {len(pairs)}; the largest shift was {worst['shift'][0]:g} pixels down "
-            f"and {worst['shift'][1]:g} across, in {worst['noisy'][0]}."
+            f"Aligned {len(moved)} of {len(pairs)}; the largest shift was {abs(complex(*worst['shift'])):.3g} pixels, "
+            f"in {worst['noisy'][0]}."
         )
     # Older records have none of these keys.
     if warped := [p for p in pairs if p.get("rotation") or p.get("zoom", 1) != 1 or p.get("distortion")]:
