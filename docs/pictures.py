@@ -31,18 +31,18 @@ def example() -> None:
 
 
 def preview() -> None:
-    """The top of a preview's page, at a laptop's width."""
+    """A preview's page, at a laptop's width."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         shutil.copy(SAMPLES / "try/noisy/cat_colour.png", folder / "cat.png")
         subprocess.run([sys.executable, "-m", "denoise", "preview", "cat.png", "-m", "builtin"], cwd=folder, check=True)
         flags = ["--headless", "--disable-gpu", *OFFLINE.split(), f"--user-data-dir={folder / 'profile'}"]
-        flags += ["--window-size=1100,1100", "--virtual-time-budget=5000", "--screenshot=page.png"]
+        flags += ["--window-size=1100,1200", "--virtual-time-budget=5000", "--screenshot=page.png"]
         if os.geteuid() == 0:
             flags.append("--no-sandbox")
         page = (folder / "cat.preview.html").as_uri()
         subprocess.run(["chromium", *flags, page], cwd=folder, check=True, capture_output=True)
-        top = Image.open(folder / "page.png").convert("RGB").crop((0, 0, 1100, 716))
+        top = Image.open(folder / "page.png").convert("RGB").crop((0, 0, 1100, 996))
         # Noise does not compress, so a palette keeps the file small.
         top.quantize(256, kmeans=1).save(DOCS / "preview.png", optimize=True)
 

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
-from scenery import ROOT, bytes_of, noisy, pairs, picture, psnr
+from scenery import ROOT, bytes_of, noisy, pairs, peppered, picture, psnr
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -69,6 +69,8 @@ def test_the_estimate_is_in_the_arrays_units():
     assert denoise.estimate_noise(IMAGE / 255).level == pytest.approx(noise.level / 255, rel=0.02)
     assert denoise.estimate_noise(da.from_array(IMAGE, 48)).level == pytest.approx(noise.level)
     assert denoise.estimate_noise(noisy(CLEAN, 12, blur=1)).correlated
+    specked = denoise.estimate_noise(peppered(CLEAN))
+    assert (specked.impulses, specked.correlated) == (pytest.approx(0.3, abs=0.04), None)
     photo = denoise.estimate_noise(PHOTO)
     assert np.hypot(photo.luma, photo.chroma) == pytest.approx(photo.level, rel=0.02)
 

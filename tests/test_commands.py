@@ -56,7 +56,7 @@ def test_a_batch_goes_on_past_a_bad_file_and_resumes(tmp_path):
     for name in ("a.png", "b.png", "c.jpg", "deep/d.png"):
         save(tmp_path / "in" / name, IMAGE)
     (tmp_path / "in/cut\x1b[2J.png").write_bytes((tmp_path / "in/a.png").read_bytes()[:999])
-    (tmp_path / "in/raw.NEF").write_bytes(b"II*\0")
+    (tmp_path / "in/movie.GIF").write_bytes(b"GIF89a")
     message = run("apply", "in", "-o", "out", cwd=tmp_path, status=1).stderr
     assert "4 files written, 1 skipped, 1 failed" in message
     assert "failed: in/cut\\x1b[2J.png" in message

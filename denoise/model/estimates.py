@@ -37,8 +37,8 @@ class NoiseEstimate:
         The level in the darkest and in the brightest twentieth of the image.
     luma, chroma : float or None
         The parts of the level that are in brightness and in colour, for RGB.
-    correlated : bool
-        Whether neighbouring pixels share their noise, which then looks blotchy.
+    correlated : bool or None
+        Whether neighbouring pixels share their noise, which then looks blotchy. None if many impulses hide that.
     impulses : float
         The share of pixels that say nothing of the scene, such as salt and pepper. The levels leave them out.
     variation : str or None
@@ -59,7 +59,7 @@ class NoiseEstimate:
     highlights: float = 0.0
     luma: float | None = None
     chroma: float | None = None
-    correlated: bool = False
+    correlated: bool | None = False
     impulses: float = 0.0
     variation: str | None = None
     channel: int | None = None
@@ -98,7 +98,7 @@ def combined(parts: Sequence[NoiseEstimate]) -> NoiseEstimate:
     return NoiseEstimate(
         **levels,
         sure=all(part.sure for part in noisy),
-        correlated=any(part.correlated for part in noisy),
+        correlated=max((part.correlated for part in noisy if part.correlated is not None), default=None),
         impulses=float(np.mean([part.impulses for part in noisy])),
         channels=tuple(parts),
     )

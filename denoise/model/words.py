@@ -28,9 +28,9 @@ def luma_and_chroma(noise: NoiseModel, values: np.ndarray) -> tuple[float, float
     return luma, hypot(*chroma)
 
 
-def is_correlated(noise: NoiseModel) -> bool:
-    """Whether neighbouring pixels share enough of their noise for it to look blotchy."""
-    return bool(noise.grain[0, 0] >= _CORRELATED)
+def is_correlated(noise: NoiseModel) -> bool | None:
+    """Whether neighbouring pixels share their noise. Filling in many impulses makes them, so then it is unknown."""
+    return None if noise.impulses.dense else bool(noise.grain[0, 0] >= _CORRELATED)
 
 
 def impulse_share(found: Impulses) -> float:
@@ -58,7 +58,7 @@ def level(noise: NoiseModel, values: np.ndarray) -> str:
     if noise.colour:
         luma, chroma = luma_and_chroma(noise, values)
         text += f", {number(luma)} in brightness and {number(chroma)} in colour"
-    return text + (", blotchy" if is_correlated(noise) else ", fine-grained")
+    return text + {True: ", blotchy", False: ", fine-grained", None: ""}[is_correlated(noise)]
 
 
 def measured(found: Measurement) -> str:

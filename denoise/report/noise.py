@@ -3,6 +3,8 @@
 from denoise.model.estimates import NoiseEstimate
 from denoise.model.words import number, tones
 
+_GRAINS = {True: "blotchy: neighbouring pixels share it", False: "fine-grained: each pixel has its own", None: None}
+
 
 def describe(noise: NoiseEstimate, white: float) -> list[str]:
     """The level, and then a line for each thing that is known of the noise."""
@@ -15,7 +17,7 @@ def describe(noise: NoiseEstimate, white: float) -> list[str]:
         bounds if noise.sure else f"unsure, since detail and noise look alike here: {bounds}",
         tones(noise.shadows, noise.highlights),
         None if noise.luma is None else f"{number(noise.luma)} in brightness and {number(noise.chroma or 0)} in colour",
-        "blotchy: neighbouring pixels share it" if noise.correlated else "fine-grained: each pixel has its own",
+        _GRAINS[noise.correlated],
         noise.variation,
     ]
     if noise.impulses:
