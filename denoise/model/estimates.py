@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 
 from denoise.errors import DenoiseError
-from denoise.model import measuring, words
+from denoise.model import words
+from denoise.model.evidence import Evidence
 from denoise.model.gains import Gains
 from denoise.model.plan import COMPONENTS, GREY
-from denoise.model.sampling import Sample, too_few
+from denoise.model.sampling import Sample
 from denoise.noise import blind
 from denoise.noise.blind import Measurement
-from denoise.noise.padding import Padding
 from denoise.noise.sample import is_constant, is_grey
 from denoise.series import Series
-
-_ROUNDING = 0.3  # of the step between pixel values; rounding alone leaves this much noise
 
 
 @dataclass(frozen=True)
@@ -118,21 +116,12 @@ def _components(series: Series, sample: Sample) -> Sequence[str | None]:
 
 
 def _estimate(series: Series, sample: Sample, channel: int, component: str | None) -> NoiseEstimate:
-    index = None if component is None else COMPONENTS.index("G" if component == GREY else component)
-    sample = sample if index is None else sample.component(index)
-    nothing = NoiseEstimate(channel=channel, component=component)
-    if not sample.indices or is_constant(sample.pixels):
-        return nothing
-    padding = Padding.of(sample.pixels)
-    if too_few(sample.picture(padding)[1]):
-        sample = Sample.of(series, channel, dense=True)
-        sample = sample if index is None else sample.component(index)
-    found, gains = measuring.measure(series, sample, index, padding, None)
-    if found is None:
-        return nothing
-    result = _described(found, gains, channel, component)
-    only_rounding = result.level < _ROUNDING * found.step and not (padding.sparse or result.impulses)
-    return nothing if only_rounding else result
+    evidence = Evidence(series, channel, component, sample, None) if sample.indices else None
+    if evidence is None or is_constant(evidence.pixels) or not evidence.has_noise:
+        return NoiseEstimate(channel=channel, component=component)
+    found, gains = evidence.measured
+    assert found
+    return _described(found, gains, channel, component)
 
 
 def _described(found: Measurement, gains: Gains, channel: int, component: str | None) -> NoiseEstimate:
