@@ -98,13 +98,18 @@ def verdict(record: Record) -> list[str]:
         rivals[f"the best classical filter here ({rival['name']})"] = rival
     leads = [(model["psnr"] - score["psnr"], name) for name, score in rivals.items() if score]
     if leads:
-        standings = (f"{abs(lead):.2f} dB {'ahead of' if lead > -0.005 else 'behind'} {name}" for lead, name in leads)
-        lines.append(f"That is {'; '.join(standings)}.")
+        lines.append(f"That is {'; '.join(f'{_standing(lead)} {name}' for lead, name in leads)}.")
     remarks = (
         _STAGES.get(record.get("stages", "")),
         _SCORES.get("burst" if record["burst"] else record.get("score", "")),
     )
     return lines + [remark for remark in remarks if remark]
+
+
+def _standing(lead: float) -> str:
+    if round(lead, 2) == 0:
+        return "level with"
+    return f"{abs(lead):.2f} dB {'ahead of' if lead > 0 else 'behind'}"
 
 
 def comparison(record: Record) -> list[Record]:
@@ -124,6 +129,22 @@ def sample_remarks(record: Record) -> list[str]:
     return [f"Of the {wanted:,} samples asked for, {used:,} were used: the images or the solver's memory hold no more."]
 
 
+def curve_remarks(record: Record) -> list[str]:
+    """How to read the σ curve, and why the book's has two flat arms."""
+    if not (runs := curves(record)):
+        return []
+    lines = ["σ is how unlike two patches may be and still count as similar. The lowest distance marks the best σ."]
+    if record["book"] and any(run[0]["method"] == "svr" for run in runs):
+        lines.append(
+            "Far from the best σ the curve has two flat arms, because there the filter paints every pixel about the "
+            "same grey. With a tiny σ, no new patch is near any support vector: every kernel value is 0, and only "
+            "the constant term is left (overfitting). With a huge σ, all patches look alike: every kernel value is "
+            "nearly 1, and the coefficients, which C bounds and which add up to 0, cancel (underfitting). "
+            "Both arms lie at about the distance between the clean picture and a flat grey one."
+        )
+    return lines
+
+
 def edge_remarks(record: Record) -> list[str]:
     """A remark if a better σ might lie beyond those that were tried."""
     chosen = record["chosen"]
@@ -140,8 +161,8 @@ def corrections(model: Model) -> list[str]:
     if moved := [pair for pair in pairs if any(pair["shift"])]:
         worst = max(moved, key=lambda pair: abs(complex(*pair["shift"])))
         lines.append(
-            f"Aligned {len(moved)} of {len(pairs)}; the largest shift was {worst['shift'][0]:g} pixels down "
-            f"and {worst['shift'][1]:g} across, in {worst['noisy'][0]}."
+            f"Aligned {len(moved)} of {len(pairs)}; the largest shift was {abs(complex(*worst['shift'])):.3g} pixels, "
+            f"in {worst['noisy'][0]}."
         )
     # Older records have none of these keys.
     if warped := [p for p in pairs if p.get("rotation") or p.get("zoom", 1) != 1 or p.get("distortion")]:
