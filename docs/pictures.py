@@ -1,4 +1,4 @@
-"""Remake the manual's pictures with the product itself: python docs/pictures.py [example] [preview]
+"""Remake the manual's pictures with the product itself: python docs/pictures.py [example] [microscope] [preview]
 
 The preview's needs Chromium on PATH.
 """
@@ -30,6 +30,16 @@ def example() -> None:
     sigma_chart(model.report, "distance").savefig(DOCS / "sigma.png", dpi=93)
 
 
+def microscope() -> None:
+    """One frame of the tutorial's series, before and after."""
+    cell = np.asarray(Image.open(SAMPLES / "try/clean/cell.png")) / 255
+    photons = 12 * cell * np.exp(-np.arange(24) / 60)[:, None, None]
+    movie = (100 + 20 * np.random.default_rng(0).poisson(photons)).astype(np.uint16)
+    result = denoise.calibrate(noisy=[movie], axes="TYX").apply(movie.astype(np.float32), axes="TYX", adapt=False)
+    both = (np.hstack([movie[12], result[12]]) - 100) / (20 * photons.max())
+    Image.fromarray(np.rint(255 * np.clip(both, 0, 1)).astype(np.uint8)).save(DOCS / "microscope.png")
+
+
 def preview() -> None:
     """A preview's page, at a laptop's width."""
     with TemporaryDirectory() as name:
@@ -48,6 +58,6 @@ def preview() -> None:
 
 
 if __name__ == "__main__":
-    for make in (example, preview):
+    for make in (example, microscope, preview):
         if make.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             make()

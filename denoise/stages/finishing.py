@@ -6,7 +6,7 @@ from denoise.noise import clipping
 from denoise.noise.model import NoiseModel
 from denoise.pyramid import Box, Floats, blur, enlarge, from_opponent, local_means, pyramid, to_opponent
 
-_GLIMMER = np.float32(1e-6)  # in brightness; where the estimate has no light at all, this takes the photons
+_GLIMMER = np.float32(1e-9)  # in brightness; keeps a divisor above 0
 
 
 def change(noisy: Floats, estimate: Floats, noise: NoiseModel, keeps_means: bool, box: Box) -> Floats:
@@ -21,9 +21,11 @@ def change(noisy: Floats, estimate: Floats, noise: NoiseModel, keeps_means: bool
 
 
 def counted_change(noisy: Floats, estimate: Floats, box: Box) -> Floats:
-    """Likewise where most pixels caught no photon. The means are restored by a factor, so that none falls below 0."""
-    light = np.maximum(from_opponent(estimate), 0) + _GLIMMER
-    light *= local_means(np.maximum(from_opponent(noisy), 0)) / local_means(light)
+    """Likewise where most pixels caught no photon. Excess light is taken by a factor, so that none falls below 0."""
+    caught, light = np.maximum(from_opponent(noisy), 0), np.maximum(from_opponent(estimate), 0)
+    excess, given = local_means(light - caught), np.maximum(light - caught, 0)
+    # It is taken from what the filter gave to pixels, which is smooth. The photons that it left would bias a factor.
+    light += np.maximum(-excess, 0) - given * np.clip(excess / (local_means(given) + _GLIMMER), 0, 1)
     made: Floats = (to_opponent(light) - noisy)[:, *box]
     return made
 

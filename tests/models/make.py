@@ -40,6 +40,10 @@ def channels(clean, seed=0):
     return np.stack([noisy(clean, 5, seed), np.zeros(clean.shape, np.uint8), noisy(clean, 30, seed + 9)])
 
 
+def series(clean, seed=0):
+    return np.stack([noisy(clean, seed=10 * seed + k) for k in range(5)])
+
+
 def calibrated(noise, reference, **options):
     cleans = [picture(name) for name in TRAINING]
     return quick(
@@ -76,6 +80,8 @@ CASES = {
     "channels": (lambda: calibrated(channels, lambda c: bytes_of(np.stack([c, 0 * c, c])), axes="CYX"), channels(GREY)),
     "colour-best": (lambda: quick(*pairs(colour=True), effort="best", samples=3000), noisy(COLOUR)),
     "colour-impulses": (lambda: quick(*pairs(peppered, colour=True), samples=3000), peppered(COLOUR)),
+    "no-pilot": (lambda: quick(*pairs(), pilot=False, samples=3000), noisy(GREY)),
+    "stack": (lambda: calibrated(series, lambda c: bytes_of(np.stack([c] * 5)), axes="TYX"), series(GREY)),
     "large": (lambda: quick(*pairs(), samples=3000), noisy(np.tile(GREY, (1, 18))[:80, :1701])),
 }
 
@@ -85,5 +91,5 @@ if __name__ == "__main__":
         make, image = CASES[name]
         model = make()
         model.save(folder / f"{name}.npz")
-        output = model.apply(image, adapt=False, axes="CYX" if name == "channels" else None)
+        output = model.apply(image, adapt=False, axes={"channels": "CYX", "stack": "TYX"}.get(name))
         np.savez_compressed(folder / f"{name}-pixels.npz", input=image, output=output)
