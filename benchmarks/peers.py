@@ -13,6 +13,8 @@ from skimage.restoration import denoise_tv_chambolle
 from skimage.transform import resize
 from skimage.util import view_as_windows
 
+vars(np).setdefault("trapz", np.trapezoid)  # bm4d calls it by its old name for a noise spectrum
+
 Picture = NDArray[np.uint8]
 Denoiser = Callable[[Picture], Picture]
 Peer = Callable[[Picture, float], Picture]

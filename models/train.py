@@ -11,7 +11,9 @@ from network import SIZES, Pilot
 from torch import Tensor
 from training import train
 
+from denoise.noise import known
 from denoise.pilot import inputs
+from denoise.pilot.network import SIGNED, Network
 from denoise.pilot.network import SIGNED
 
 ROUNDED_FROM = 0.85  # of the training, after which values and weights are bytes, as they will be in use
@@ -67,6 +69,17 @@ def errors(pilot: Pilot, batch: list[Tensor], rounded: bool) -> tuple[Tensor, Te
     return (squares * weight).sum(dim=(1, 2)) / (weight.sum(dim=(1, 2)) + 1e-3), doubt
 
 
+def centred(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Without the mean output on pure noise. It differs among a block's four pixels, and would be a checkerboard."""
+    flat = np.full((1, 2048, 2048), 0.5, np.float32)
+    plane = flat + np.random.default_rng(0).normal(0, 0.05, flat.shape).astype(np.float32)
+    told = inputs.Told.of(known.measure([flat], [plane]), 0)
+    outputs = Network(arrays).run(inputs.encode(plane[0], told)[0], told.conditions)
+    bias = arrays["exit.bias"].copy()
+    bias[:4] -= (outputs[:4].mean(axis=(1, 2)) - inputs.ZERO) * SIGNED[0]
+    return arrays | {"exit.bias": bias}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
@@ -109,7 +122,8 @@ def main() -> None:
 
     checkpoint = arguments.work / f"{arguments.size}.pt"
     train(pilot, ("entry", "exit", "conditions"), loss, validate, arguments.steps, RATES[arguments.size], checkpoint)
-    np.savez_compressed(checkpoint.with_suffix(".npz"), **pilot.arrays())
+    arrays = pilot.arrays()  # the other pilots average several orientations, which cancels a checkerboard
+    np.savez_compressed(checkpoint.with_suffix(".npz"), **(centred(arrays) if arguments.size == "small" else arrays))
 
 
 if __name__ == "__main__":

@@ -91,6 +91,8 @@ class Fitter:
         if not self.options.pilot:
             return None
         shipped = builtin.pilot(self.options.effort, self.data.has_neighbours)
+        if self.data.self_supervised:  # such references are too noisy to choose by
+            return shipped
         return replace(shipped, boost=best_boost(self.data, builtin.pilot("normal", self.data.has_neighbours)))
 
     @cached_property

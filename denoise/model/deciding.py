@@ -64,6 +64,7 @@ def _builtin(evidence: Evidence, options: Options) -> Plan:
     elif measured is None or not evidence.has_noise:
         return _nothing(evidence, "no noise was found")
     else:
+        measured = blind.amid_detail(measured)
         noise, reasons = measured.noise, {"noise": words.measured(measured)}
     chosen = builtin.cascade(noise, options.effort)
     for_stacks = builtin.cascade(noise, options.effort, for_stacks=True) if links.stack_axes(evidence.series) else None

@@ -14,16 +14,16 @@ from denoise.noise.model import NoiseModel
 from denoise.pyramid import SCALES, Floats, to_opponent
 from denoise.series import Index
 
-_LINED = 0.1  # `NoiseModel.direction` at a quarter of the size, for stripes of a quarter of the level
+_LINED = 0.06  # the sum of `NoiseModel.direction` from which a look for stripes is worth its time
 _LINES = 256  # that an offset is judged from; it is then known to a tenth of the level
 
 
 def find(evidence: Evidence, noise: NoiseModel) -> tuple[dict[Index, Floats], NoiseModel]:
     """For each striped plane, brightnesses to subtract, (C, H, 1) or (C, 1, W); and the noise that is then left."""
     measured = evidence.measured[0]
-    if measured is None or abs(measured.noise.direction[1]) < _LINED or evidence.side < stripes.SMALLEST:
+    if measured is None or abs(sum(measured.noise.direction)) < _LINED or evidence.side < stripes.SMALLEST:
         return {}, noise
-    columns, indices = measured.noise.direction[1] > 0, channel_indices(evidence.series, evidence.channel)
+    columns, indices = sum(measured.noise.direction) > 0, channel_indices(evidence.series, evidence.channel)
 
     def lines(plane: Any) -> Any:
         plane = plane if evidence.index is None else plane[..., evidence.index]

@@ -42,8 +42,8 @@ class Sample:
         found = sorted(
             islice(((index, grid) for index, grid in grids if not is_constant(grid)), count), key=lambda x: x[0]
         )
-        masks = [None if series.lazy is not None else series.excluded(index) for index, _ in found]
-        excluded = [None if mask is None else sample_windows(mask, share) for mask in masks]
+        masks = [series.excluded(index) for index, _ in found]
+        excluded = [None if mask is None else np.asarray(sample_windows(mask, share)) for mask in masks]
         return cls([index for index, _ in found], [grid for _, grid in found], excluded, share)
 
     @property

@@ -18,6 +18,7 @@ from denoise.pyramid import Floats, to_opponent
 SMALLEST = 16  # pixels a side, below which nothing can be measured
 SURE = 0.15  # a doubt below this, in log level, is no more than the scatter of a good reading
 _FEWEST_TO_READ_ALONE = 24  # windows of a plane; fewer are read together with those of the other planes
+_BUSY = 4  # levels of detail, from which the pilot harms made-up fringes, halftones and mosaics
 _INVISIBLE = 0.002  # a level in brightness; with less noise than this, a lone dot was meant
 
 
@@ -129,6 +130,16 @@ def _leeway(lower: Doubles, higher: Doubles, log_grain: Doubles) -> Doubles:
     correlated = np.clip((np.exp(log_grain) - 0.55) / 0.2, 0, 1)
     leeway: Doubles = correlated * np.clip(2 - lower / SURE, 0, 1) * np.minimum(higher, SURE)
     return leeway
+
+
+def amid_detail(measured: Measurement) -> Measurement:
+    """With up to half as much to remove, where even the plainest parts are full of detail far above the noise.
+
+    There the level is read too high, and the pilot's own errors outweigh the little that it can gain.
+    """
+    plainest = np.sort(measured.plainest)[len(measured.plainest) // 10]
+    share = _BUSY * rms_level(measured.noise, measured.values) / plainest
+    return measured if share >= 1 else replace(measured, noise=measured.noise.times(max(float(share), 0.5)))
 
 
 def _is_drawing(plane: Floats) -> bool:

@@ -124,7 +124,7 @@ def damaged(image):
 def test_fixed_defects_are_mapped_and_repaired():
     cleans = [60 + picture(name) / 2 for name in TRAINING]
     model = quick([damaged(bytes_of(c)) for c in cleans], [damaged(noisy(c, 4, k)) for k, c in enumerate(cleans)])
-    assert model.device.defects.positions.tolist() == [[20, 30], [100, 7], [150, 150]]
+    assert model.calibration.defects.positions.tolist() == [[20, 30], [100, 7], [150, 150]]
     scene = 60 + CLEAN / 2
     scene[149:152, 149:152] = 255  # here the stuck pixel happens to be right
     result = model.apply(damaged(noisy(scene, 4))).astype(float)
@@ -133,4 +133,4 @@ def test_fixed_defects_are_mapped_and_repaired():
 
 
 def test_one_still_scene_gives_no_map():
-    assert quick(bursts=[[damaged(noisy(CLEAN, 4, seed)) for seed in range(3)]]).device.defects is None
+    assert quick(bursts=[[damaged(noisy(CLEAN, 4, seed)) for seed in range(3)]]).calibration.defects is None
