@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+import traceback
 from contextlib import contextmanager
 
 import cloudpickle
@@ -111,7 +112,8 @@ def cluster(folder):
 
 def is_denoising(dask_worker):
     """Whether the worker has finished some denoising, and is in the middle of more."""
-    busy = any("work" in str(task.key) or "run" in str(task.key) for task in dask_worker.state.executing)
+    calls = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
+    busy = any(frame.f_globals.get("__name__") == "denoise.model.denoising" for frame in calls)
     return dask_worker.name == "doomed" and busy and dask_worker.state.executed_count > 1
 
 
@@ -131,6 +133,7 @@ def test_a_worker_killed_part_way_changes_nothing(tmp_path, builtin, source):
             time.sleep(0.02)
         assert process.poll() is None, process.stderr.read()
         doomed.kill()
+        doomed.wait()
         message = process.communicate(timeout=120)[1]
     assert process.returncode == 0, message
     if source == "files":

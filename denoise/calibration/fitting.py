@@ -98,7 +98,10 @@ class Fitter:
     @cached_property
     def piloted(self) -> Trainer:
         """The pilot's estimates of all the examples, which every method starts from."""
-        return Trainer(self.data.training, self.data.held_out, self.pilot, self.options.seed)
+        # Noisy data alone is often one scene. Half a correction keeps three quarters of its gain there, and costs
+        # at most half as much on a scene that it does not suit.
+        share = 0.5 if self.data.self_supervised else 1
+        return Trainer(self.data.training, self.data.held_out, self.pilot, self.options.seed, share)
 
     def _helps(self, trainer: Trainer, stage: Stage) -> bool:
         """A stage is kept only if it improves the held-out pixels: beyond chance, where their references are noisy."""
