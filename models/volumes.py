@@ -3,13 +3,14 @@
 import cv2
 import numpy as np
 import scenes
-from fields import SIDE, Random, between, blur, field, step
+from fields import SIDE, Random, between, blur, field, normal, step
 from pictures import Picture, Pictures
 from scipy import ndimage
 
 PLANES, SIZE = 36, 128
 KINDS = ("film", "time lapse", "fluorescence", "tissue")
 SHARES = (0.3, 0.27, 0.23, 0.2)
+GRAINED = 0.5  # of films and time lapses
 _GRID = np.indices((SIZE, SIZE), np.float32) - SIZE / 2
 
 
@@ -49,11 +50,20 @@ def _pace(rng: Random, still: float, fastest: float) -> float:
     return 0 if rng.random() < still else between(rng, 0.02, fastest)
 
 
+def _grained(rng: Random, picture: Picture) -> Picture:
+    """With texture as fine as noise, such as cloth or sand has. Only the neighbouring planes tell the two apart."""
+    if rng.random() > GRAINED:
+        return picture
+    grain = blur(normal(rng, picture.shape), between(rng, 0.2, 1.3), between(rng, 0.2, 1.3))
+    cover = step(field(rng, 25) + rng.uniform(-0.5, 2.5), 8) * (picture + 0.1 if rng.random() < 0.5 else 0.5)
+    return (picture + between(rng, 0.03, 0.3) * cover * grain / grain.std()).astype(np.float32)
+
+
 def _film(rng: Random, sources: Pictures) -> Picture:
     def picture() -> Picture:
         return scenes.grey(rng, scenes.everyday(rng, sources))
 
-    (planes,) = _moving(rng, [picture()], _pace(rng, 0.45, 2), _pace(rng, 0.4, 1.5), rng.random() < 0.7)
+    (planes,) = _moving(rng, [_grained(rng, picture())], _pace(rng, 0.45, 2), _pace(rng, 0.4, 1.5), rng.random() < 0.7)
     for _ in range(rng.choice(3, p=(0.35, 0.45, 0.2))):
         shape = step(field(rng, rng.uniform(6, 35)) - rng.uniform(0.3, 1.5), 40)
         thing, cover = _moving(rng, [picture(), shape], between(rng, 0.2, 6), _pace(rng, 0.3, 1.5), False)
@@ -68,7 +78,7 @@ def _time_lapse(rng: Random, sources: Pictures) -> Picture:
     specimen = scenes.scientific(rng, sources) * (1 if rng.random() < 0.85 else 0.05) + rng.uniform(
         0, 0.3
     ) * rng.integers(2)
-    (planes,) = _moving(rng, [specimen], _pace(rng, 0.6, 1), _pace(rng, 0.45, 1.5), True)
+    (planes,) = _moving(rng, [_grained(rng, specimen)], _pace(rng, 0.6, 1), _pace(rng, 0.45, 1.5), True)
     if rng.random() < 0.3:  # it changes from within
         planes *= np.exp(between(rng, 0.05, 0.5) * _field(rng, between(rng, 1, 10), between(rng, 1.5, 10)))
     if rng.random() < 0.35:

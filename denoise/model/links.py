@@ -12,7 +12,7 @@ from denoise.model.sampling import channel_indices, parts
 from denoise.noise.model import NoiseModel
 from denoise.noise.sample import is_constant
 from denoise.pilot import inputs
-from denoise.pyramid import Floats, blur, shrink
+from denoise.pyramid import Floats, blur, pyramid, shrink
 from denoise.series import Index, Series
 
 Shift = tuple[int, int]
@@ -165,16 +165,28 @@ class _Tracker:
         step = [(int(at) + size // 2) % size - size // 2 for at, size in zip(peak, fits.shape, strict=True)]
         best, chance = float(fits[peak]), 4.5 / plane.size**0.5  # the spread of the fit of unrelated detail
         clear = best > 6 * chance and best - fits[0, 0] > 1.5 * chance * max(0.01, 1 - best**2) ** 0.5
-        if not (clear and max(map(abs, step)) <= min(FARTHEST, min(plane.shape) // 4)):
+        if not (
+            clear
+            and self._is_widespread(spectrum, step)
+            and max(map(abs, step)) <= min(FARTHEST, min(plane.shape) // 4)
+        ):
             step = [0, 0]
         if any(step):  # the template goes along, so that it still overlaps after a long pan
-            ramps = [
-                np.exp(-2j * np.pi * by * each).astype(np.complex64)
-                for by, each in zip(step, self._frequencies, strict=True)
-            ]
-            self._template *= ramps[0] * ramps[1]
+            self._template = self._moved(step)
         self._template += (1 - _MEMORY) * (spectrum - self._template)
         return before[0] + step[0], before[1] + step[1]
+
+    def _moved(self, step: list[int]) -> NDArray[np.complex64]:
+        down, across = (np.exp(-2j * np.pi * by * each) for by, each in zip(step, self._frequencies, strict=True))
+        moved: NDArray[np.complex64] = self._template * (down * across).astype(np.complex64)
+        return moved
+
+    def _is_widespread(self, spectrum: NDArray[np.complex64], step: list[int]) -> bool:
+        """Whether more parts fit better for the step than worse. One bright thing that moves is no drift."""
+        if not any(step):
+            return True
+        still, moved = (np.fft.irfft2(spectrum - each) ** 2 for each in (self._template, self._moved(step)))
+        return bool(np.median(pyramid((still - moved).astype(np.float32), 5)[-1]) > 0)
 
 
 def _energy(spectrum: NDArray[np.complex64]) -> float:

@@ -17,6 +17,8 @@ from denoise.noise.padding import Padding
 from denoise.noise.sample import WINDOW, is_constant, sample_windows
 from denoise.series import Index, Series
 
+_LASTING, _CHANCE = 0.7, 0.95  # the level between planes, over that within them
+
 
 def measure(
     series: Series, sample: Sample, component: int | None, padding: Padding, known: NoiseModel | None
@@ -31,7 +33,7 @@ def measure(
     if (across := gains.across_frame(found.departures, used)) is not None:
         even = read(np.broadcast_to(across, used.shape)[used]) or found
         return even, Gains(sample.centres(series), gains.across_frame(even.departures, used))
-    if found.doubts[0] > blind.SURE and not found.noise.impulses.share:
+    if not found.noise.impulses.share:
         found = _between_planes(series, sample, component, padding, found)
     return found, Gains()
 
@@ -71,11 +73,15 @@ def _between_planes(
         if used.any() and np.array_equal(used, also) and not np.array_equal(first, second):
             differences.append(_difference(first, second))
     second_reading = blind.measure(differences, padding.sparse) if differences else None
-    if second_reading is None or second_reading.doubts[0] > found.doubts[0] / 2:
+    if second_reading is None:
         return found
     before, after = (blind.rms_level(each.noise, found.values) for each in (found, second_reading))
-    # Noise that lasts from plane to plane cancels too, and change adds to the difference: it must lie in between.
-    if not before < after < blind.rms_level(found.likeliest, found.values) * np.exp(2 * found.doubts[1] + blind.SURE):
+    # Change adds to the difference, so it cannot vouch for much more than was read.
+    most = blind.rms_level(found.likeliest, found.values) * np.exp(2 * found.doubts[1] + blind.SURE)
+    surer = found.doubts[0] > max(blind.SURE, 2 * second_reading.doubts[0]) and before < after < most
+    # What stays from plane to plane is taken for texture, unless so much does that the noise itself may last.
+    finer = second_reading.doubts[0] < blind.SURE and _LASTING < after / before < _CHANCE
+    if not (surer or finer):
         return found
     noise = replace(
         second_reading.noise.with_range(found.noise.low, found.noise.high, found.noise.knots), bias=found.noise.bias
