@@ -90,7 +90,7 @@ def to_brightness(pixels: NDArray[Any], low: float, high: float) -> Floats:
     return planes
 
 
-def dithered(change: NDArray[Any], top: int, left: int, plane: int) -> NDArray[np.float64]:
+def dithered(change: NDArray[Any], top: int, left: int, plane: int) -> NDArray[Any]:
     """A change in whole numbers, whose sum over each `BLOCK` is right to within 1. Its corner lies on one."""
     height, width = change.shape
     padded = np.pad(change.astype(float), [(0, -height % BLOCK), (0, -width % BLOCK)])
@@ -98,7 +98,7 @@ def dithered(change: NDArray[Any], top: int, left: int, plane: int) -> NDArray[n
     rows, columns = np.ogrid[top // BLOCK : top // BLOCK + len(blocks), left // BLOCK : left // BLOCK + blocks.shape[1]]
     start = (rows * _DITHER_STEPS[0] + columns * _DITHER_STEPS[1] + plane * _DITHER_STEPS[2]) % 1
     sums = np.floor(np.cumsum(blocks.reshape(*start.shape, -1), axis=2) + start[..., None])
-    whole = np.diff(sums, axis=2, prepend=0).reshape(blocks.shape).swapaxes(1, 2).reshape(padded.shape)
+    whole: NDArray[Any] = np.diff(sums, axis=2, prepend=0).reshape(blocks.shape).swapaxes(1, 2).reshape(padded.shape)
     return whole[:height, :width]
 
 

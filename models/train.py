@@ -14,7 +14,6 @@ from training import train
 from denoise.noise import known
 from denoise.pilot import inputs
 from denoise.pilot.network import SIGNED, Network
-from denoise.pilot.network import SIGNED
 
 ROUNDED_FROM = 0.85  # of the training, after which values and weights are bytes, as they will be in use
 RATES = {"small": 0.004, "large": 0.0025, "stack": 0.004}

@@ -55,7 +55,7 @@ class Trainer:
         self, examples: Sequence[Example], held_out: Sequence[Example], pilot: Pilot | None, seed: int, share: float = 1
     ) -> None:
         """Stages learn to correct this `share` of the error."""
-        self._share = np.float32(share)
+        self._share = share
         self.stages: tuple[Stage, ...] = ()
         self.used = 0  # samples of the last stage for luma
         self._pilot, self._seed, self._held_out = pilot, seed, held_out
@@ -124,7 +124,8 @@ class Trainer:
 
     def _sample_one(self, index: int, step: Step, share: float) -> dict[int, list[Samples]]:
         canvas, rng = self._canvases[index], np.random.default_rng([self._seed, len(self.stages), index])
-        view, error = View(canvas, step.channels), self._share * (self._targets[index][step.scale] - canvas.estimate)
+        view, error = View(canvas, step.channels), self._targets[index][step.scale] - canvas.estimate
+        error *= self._share
         chosen = rng.random(error.shape[1:], np.float32) < share
         # Examples count alike, however strong their noise, as they do in a mean PSNR.
         typical = np.float32(canvas.noise.typical_level)
