@@ -13,7 +13,7 @@ from denoise.tiles import aligned, grown, over_tiles, relative
 
 _GRID = 4  # full-size regions start at multiples of this, or blocks of pixels and their transforms would differ
 _NARROW_HALO = 16
-_TILES = {"narrow": (192, 1024), "wide": (640, 768)}  # the working planes of the first stay near the processor
+_TILES = {"narrow": (256, 1024), "wide": (640, 768)}  # the working planes of the first stay near the processor
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from denoise.stages.blocks import View, block
 from denoise.stages.canvas import Canvas
 
 LUMA, CHROMA = (0,), (1, 2)  # opponent channels; the two of chroma share their gates
-_STRIP_PIXELS = 12_000  # the matrices of a strip stay in the processor's cache
+_STRIP_PIXELS = 30_000  # larger strips leave the processor's cache; on smaller ones threads wait for the GIL
 
 
 @dataclass(frozen=True)
