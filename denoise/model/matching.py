@@ -67,6 +67,9 @@ def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement, ga
     if may_be_hidden(expected, measured):
         return Match(expected)
     ratio = mismatch(measured, expected)
+    # Compression flattens a camera's plain parts. Texture beside them reads as strong noise, which they contradict.
+    if expected.grain[0, 0] > _CORRELATED and ratio[0] > 0 and _room(expected, measured, 0.2) < np.exp(_MISSED):
+        return Match(expected)
     beyond = ratio - np.clip(ratio, *channel.familiar)
     doubt = measured.doubts[int(beyond[0] < 0)]
     coarser = ratio[1] - ratio[0] - np.clip(ratio[1] - ratio[0], *np.sort([0, *(channel.familiar @ [-1, 1])])[::2])
