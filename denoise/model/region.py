@@ -20,13 +20,13 @@ from denoise.pyramid import (
     from_opponent,
     to_opponent,
 )
-from denoise.stages import Filter, finishing
+from denoise.stages import Cascade, Filter, finishing
 from denoise.tiles import aligned, grown, over_tiles, relative
 
 TILE = (320, 1024)  # for the steps around the filter, whose halos are cheap
 _REPAIR_HALO = impulses.HALO + inpainting.HALO + 1  # impulses, holes and defects
 _PREPARE_HALO = aligned(_REPAIR_HALO + padding.HALO)
-HALO = MEAN_HALO + _PREPARE_HALO  # beyond the filter's own
+HALO = 2 * MEAN_HALO + _PREPARE_HALO  # beyond the filter's own
 _POLISH = 0.2  # of the level, for each unit of strength above 1: detail this faint is smoothed away
 
 
@@ -56,9 +56,13 @@ class Region:
         self._unchanged = np.zeros(shape, bool)
         self._repairs = bool(self.plan.defects or noise.impulses.share or noise.impulses.hot or noise.impulses.lone)
         self._repaired = np.zeros_like(planes) if self._repairs else None
-        estimated = grown(keep, MEAN_HALO, shape)
+        self._mean_halo = 2 * MEAN_HALO if self.plan.counted else MEAN_HALO
+        estimated = grown(keep, self._mean_halo, shape)
         over_tiles(self._prepare, grown(estimated, self.filter.halo, shape), TILE, jobs)
         stronger = np.maximum(self._strengths, 1)
+        if isinstance(self.filter, Cascade) and self.filter.pilot:
+            # Told of far too much noise, the pilot leaves blotches. So beyond 2 it is mostly the polish that grows.
+            stronger = np.minimum(stronger, 2 + (stronger - 2).clip(0) / 4)
         chosen = self.filter if stronger.max() == 1 else replace(self.filter, noise=noise.times(stronger[:, 0]))
         self._estimate = chosen.estimate(self._noisy, estimated, jobs)
 
@@ -110,7 +114,7 @@ class Region:
 
     def change(self, tile: Box) -> tuple[Floats, int]:
         """What to add to the brightnesses of a tile, (C, H, W), and how many of its pixels were replaced."""
-        around, noise = grown(tile, MEAN_HALO, self.pixels.shape[:2]), self.filter.noise
+        around, noise = grown(tile, self._mean_halo, self.pixels.shape[:2]), self.filter.noise
         inner, strengths = relative(tile, around), self._strengths
         noisy, estimate = self._noisy.planes[:, *around], self._estimate[:, *around]
         if self.plan.counted:

@@ -72,7 +72,9 @@ def measure(
     if not (sparse or found.share) and noise.typical_level > _INVISIBLE:
         tall = peaks.find(middle, result.likeliest)
         noise = replace(noise, impulses=Impulses(hot=peaks.least_fault(tall.heights, tall.bare, middle.size)))
-    if not sparse:
+    if sparse:  # lone photons are no detail, however doubtful their level
+        noise = result.likeliest
+    else:
         noise = clipping.from_picture(
             noise, middle, ((result.values - low) / noise.span).astype(np.float32), step / noise.span
         )

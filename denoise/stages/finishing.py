@@ -21,11 +21,14 @@ def change(noisy: Floats, estimate: Floats, noise: NoiseModel, keeps_means: bool
 
 
 def counted_change(noisy: Floats, estimate: Floats, box: Box) -> Floats:
-    """Likewise where most pixels caught no photon. Excess light is taken by a factor, so that none falls below 0."""
-    caught, light = np.maximum(from_opponent(noisy), 0), np.maximum(from_opponent(estimate), 0)
-    excess, given = local_means(light - caught), np.maximum(light - caught, 0)
-    # It is taken from what the filter gave to pixels, which is smooth. The photons that it left would bias a factor.
-    light += np.maximum(-excess, 0) - given * np.clip(excess / (local_means(given) + _GLIMMER), 0, 1)
+    """Likewise where most pixels caught no photon, from planes that reach twice as far.
+
+    Excess light is taken by a factor, so that none falls below 0. That leaves some, so it is done twice.
+    """
+    light, caught = np.maximum(from_opponent(estimate), 0), local_means(np.maximum(from_opponent(noisy), 0))
+    for _ in range(2):
+        means = local_means(light) + _GLIMMER
+        light = light * np.minimum(caught / means, 1) + np.maximum(caught - means, 0)
     made: Floats = (to_opponent(light) - noisy)[:, *box]
     return made
 
