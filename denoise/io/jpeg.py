@@ -2,6 +2,8 @@
 
 import re
 import struct
+from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +26,27 @@ _APP0, _APP1, _COMMENT, _END = b"\xff\xe0", b"\xff\xe1", b"\xff\xfe", b"\xff\xd9
 _NOT_COPIED = (b"JFIF", b"JFXX", b"Adobe", b"ICC_PROFILE", exif.EXIF_PREFIX, _XMP_PREFIX, b"MPF\0", b"urn:iso:std:iso")
 # In compressed data, 0xFF is only followed by zero or a restart code.
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}  # the markers that the size follows
 _DENSITY = slice(13, 18)  # in a file that starts with JFIF: the unit, then pixels across and down
 _LARGEST_DENSITY = 65_535
 
 
 def describe(path: Path) -> Picture:
     """The first frame, which is the picture: others are previews, depth or gain maps."""
-    with JpegImageFile(path) as image:
-        picture = pillow_picture(path, image, "JPEG")
+    content = path.read_bytes()
+    at = next((marker.end() + 3 for marker in _markers(content) if marker[0][1] in _FRAMES), len(content))
+    height, width = struct.unpack_from(">HH", content, at)
+    # Pillow's limit on size is the caller's setting, and too low, so it is shown the header of a single pixel.
+    with JpegImageFile(BytesIO(content[:at] + struct.pack(">HH", 1, 1) + content[at + 4 :])) as image:
+        decoder, size = (image.tile[0].codec_name, image.tile[0].args), (width, height)
+        picture = pillow_picture(
+            path, image, "JPEG", size, lambda: Image.frombytes(image.mode, size, path.read_bytes(), *decoder)
+        )
         _read_resolution(picture.metadata, image.info)
         _sort_segments(picture, image.applist)
     if any(data.startswith(b"MPF\0") for _, data in image.applist):
         picture.notes.append("not kept: the extra images in the JPEG (an HDR gain map, depth map or preview)")
-    elif _trailer(path.read_bytes()).strip(b"\0\xff\r\n "):
+    elif _trailer(content).strip(b"\0\xff\r\n "):
         picture.notes.append("not kept: the data after the picture (a motion photo's video, or the maker's own)")
     xmp.drop_attachments(picture)
     return picture
@@ -69,14 +79,16 @@ def _sort_segments(picture: Picture, segments: list[tuple[str, bytes]]) -> None:
             metadata.native_names.append("IPTC" if name == "APP13" else f"JPEG {name}")
 
 
-def _trailer(data: bytes) -> bytes:
-    """What follows the first picture's end."""
+def _markers(data: bytes) -> Iterator[re.Match[bytes]]:
     position = 2
     while marker := _MARKER.search(data, position):
-        if marker[0] == _END:
-            return data[marker.end() :]
+        yield marker
         position = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
-    return b""
+
+
+def _trailer(data: bytes) -> bytes:
+    """What follows the first picture's end."""
+    return next((data[marker.end() :] for marker in _markers(data) if marker[0] == _END), b"")
 
 
 def write_file(target: Target, pictures: list[Picture]) -> list[str]:

@@ -16,20 +16,26 @@ from denoise.io.picture import Picture
 _BAND_PIXELS = 1 << 20
 
 
-def pillow_picture(path: Path, image: Image.Image, format: str) -> Picture:
+def pillow_picture(
+    path: Path,
+    image: Image.Image,
+    format: str,
+    size: tuple[int, int] | None = None,
+    load: Callable[[], Image.Image] | None = None,
+) -> Picture:
     """Describe an 8-bit picture. Its pixels stay unrotated, as the EXIF orientation is kept.
 
     `image` comes from its format's own class, because `Image.open` refuses the photos of 200 MP phones
-    unless its limit is lifted for the whole process.
+    unless its limit is lifted for the whole process. If it is only a header, `size` and `load` give the rest.
     """
-    mode = {"1": "L", "P": "RGB"}.get(image.mode, image.mode)
-    shape = (image.height, image.width) if mode == "L" else (image.height, image.width, len(mode))
+    mode, (width, height) = {"1": "L", "P": "RGB"}.get(image.mode, image.mode), size or image.size
+    shape = (height, width) if mode == "L" else (height, width, len(mode))
     reopen: Callable[..., Image.Image] = type(image)
 
     def decode(_: int) -> NDArray[Any]:
         pixels = np.empty(shape, np.uint8)
         rows = max(1, _BAND_PIXELS // shape[1])
-        with reopen(path) as opened:
+        with load() if load else reopen(path) as opened:
             # In bands, because Pillow makes two more copies of whatever it hands to NumPy.
             for top in range(0, shape[0], rows):
                 band = opened.crop((0, top, shape[1], min(top + rows, shape[0])))

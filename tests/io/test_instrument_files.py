@@ -16,6 +16,7 @@ from PIL import Image, ImageCms
 from pylibCZIrw import czi
 from scenery import run
 
+import denoise
 from denoise.errors import DenoiseError
 from denoise.io import checks, open_image
 
@@ -219,6 +220,19 @@ def test_avif_keeps_its_exif_and_rotation(tmp_path, pixels, rewrite):
         assert (after.size, after.getexif()[274], after.info["xmp"]) == ((12, 8), 6, b"<x/>")
 
 
+def test_avif_is_cropped_as_it_says(tmp_path, pixels, rewrite):
+    Image.fromarray(pixels((40, 60, 3))).save(tmp_path / "a.avif", icc_profile=bytes(28), speed=10)
+    encoded = bytearray((tmp_path / "a.avif").read_bytes())
+    place, links = encoded.index(b"colrprof"), encoded.index(b"ipma") + 15
+    encoded[place : place + 36] = b"clap" + struct.pack(">8i", 20, 1, 10, 1, -4, 1, 5, 1)  # in the profile's place
+    encoded[links + 3] |= 128  # a crop must be marked as essential
+    (tmp_path / "b.avif").write_bytes(encoded)
+    whole, cropped = (
+        np.asarray(Image.open(rewrite(tmp_path / f"{n}.avif", f"{n}.png", change=np.copy)[0])) for n in "ab"
+    )
+    np.testing.assert_array_equal(cropped, whole[20:30, 16:36])
+
+
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory, tool):
     """A noisy file of each kind, and beside them a folder of clean partners."""
@@ -272,3 +286,10 @@ def test_the_commands_take_every_kind(tmp_path, samples):
     assert (fits.getdata(tmp_path / "out/a.fits") - np.arange(0, 720, 10)).std() < 25
     scores = json.loads(run("evaluate", "clean", "noisy", "-m", "builtin", "--json", cwd=tmp_path).stdout)["images"]
     assert [image["after"]["psnr"] > image["before"]["psnr"] + 3 for image in scores] == [True] * len(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_kind_can_be_calibrated_on(samples, name):
+    model = denoise.calibrate(samples / "clean" / name, samples / "noisy" / name, sigma=1, c=0.001, samples=2000)
+    scores = model.report["validation"]
+    assert scores["model"]["psnr"] > scores["noisy"]["psnr"] + 3
