@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.compiled import compiled
 from denoise.intensity import full_scale
-from denoise.metrics import psnr
+from denoise.metrics import SSIM_WINDOW, psnr, summed_ssim
 from denoise.model.model import Model
 from denoise.model.options import Options
 from denoise.noise.sample import sample_windows
@@ -23,9 +22,7 @@ from denoise.series import Series
 Doubles = NDArray[np.float64]
 
 MEASURES = ("psnr", "ssim", "distance")
-# SSIM's window and stabilisers, from Wang et al. 2004 with scikit-image's defaults.
-_WINDOW, _K1, _K2 = 7, 0.01, 0.03
-_STRIP_VALUES = 250_000  # a strip's copies stay in the processor's cache
+_STRIP_VALUES = 120_000  # a strip's copies stay in the processor's cache
 _SURVEYED = 8  # planes of a stack that its peak and units are taken from
 
 
@@ -148,11 +145,11 @@ def _units(scenes: Sequence[Scene], peak: float | None) -> tuple[float, float]:
 def _compare(clean: NDArray[Any], other: NDArray[Any], unit: float, peak: float) -> Doubles:
     """Squared error and its count, and summed SSIM and its count, of two (H, W, C) planes."""
     clean, other = np.broadcast_arrays(clean, other)
-    rows = max(8 * _WINDOW, _STRIP_VALUES // other.shape[1])
+    rows = max(4 * SSIM_WINDOW, _STRIP_VALUES // other.shape[1])
 
     def strip(place: tuple[int, int]) -> tuple[float, int, float, int]:
         top, channel = place
-        overlapping = slice(top, top + rows + _WINDOW - 1)
+        overlapping = slice(top, top + rows + SSIM_WINDOW - 1)
         a = np.multiply(clean[overlapping, :, channel], unit, dtype=np.float64, order="C")
         b = other[overlapping, :, channel].astype(np.float64, order="C")
         count = a[:rows].size
@@ -160,32 +157,8 @@ def _compare(clean: NDArray[Any], other: NDArray[Any], unit: float, peak: float)
         if not known.all():
             a, b, count = np.where(known, a, 0), np.where(known, b, 0), int(np.count_nonzero(known[:rows]))
         difference = (a[:rows] - b[:rows]).ravel()
-        windows = max(0, a.shape[0] - _WINDOW + 1) * max(0, a.shape[1] - _WINDOW + 1)
-        return float(difference @ difference), count, _summed_ssim(a, b, peak) if windows else 0, windows
+        windows = max(0, a.shape[0] - SSIM_WINDOW + 1) * max(0, a.shape[1] - SSIM_WINDOW + 1)
+        return float(difference @ difference), count, summed_ssim(a, b, peak) if windows else 0, windows
 
     sums: Doubles = np.sum(thread_map(strip, product(range(0, len(other), rows), range(other.shape[2]))), axis=0)
     return sums
-
-
-@compiled
-def _summed_ssim(a: Doubles, b: Doubles, peak: float) -> float:
-    """The sum of SSIM over all windows that lie inside two planes, with sample variances as in scikit-image."""
-    width, count = a.shape[1] - _WINDOW + 1, _WINDOW**2
-    c1, c2 = (_K1 * peak * count) ** 2, (_K2 * peak) ** 2 * count * (count - 1)
-    # Sums down the window's rows: of each plane, of both planes' squares, and of their product.
-    first, second, squares, products = a[0].copy(), a[0].copy(), a[0].copy(), a[0].copy()
-    totals = np.zeros(width)
-    for top in range(a.shape[0] - _WINDOW + 1):
-        for x in range(a.shape[1]):
-            sa = sb = ss = sp = 0.0
-            for k in range(_WINDOW):
-                u, v = a[top + k, x], b[top + k, x]
-                sa, sb, ss, sp = sa + u, sb + v, ss + (u * u + v * v), sp + u * v
-            first[x], second[x], squares[x], products[x] = sa, sb, ss, sp
-        for x in range(width):
-            sa = sb = ss = sp = 0.0
-            for k in range(_WINDOW):
-                sa, sb, ss, sp = sa + first[x + k], sb + second[x + k], ss + squares[x + k], sp + products[x + k]
-            mixed, apart = sa * sb, sa * sa + sb * sb
-            totals[x] += (2 * mixed + c1) * (2 * (count * sp - mixed) + c2) / ((apart + c1) * (count * ss - apart + c2))
-    return float(totals.sum())
