@@ -21,7 +21,7 @@ onnxruntime.disable_telemetry_events()  # for a program that had loaded it alrea
 _ELEMENT_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7}
 _IR_VERSION = 8
 _OPERATOR_SETS = {"": 17, "com.microsoft": 1}
-_INT, _INTS = 2, 7  # types of attribute
+_INT, _STRING, _INTS = 2, 3, 7  # types of attribute
 _sessions: WeakKeyDictionary[object, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
@@ -44,7 +44,7 @@ class Graph:
         self._fields.append(_field(11, _value_info(name, dtype)))
         return name
 
-    def add(self, operator: str, *inputs: Any, **attributes: int | Sequence[int]) -> str:
+    def add(self, operator: str, *inputs: Any, **attributes: int | str | Sequence[int]) -> str:
         """Add an operator such as "Relu" or "com.microsoft.QLinearAdd". Inputs are names or NumPy constants."""
         names = [value if isinstance(value, str) else self._constant(np.asarray(value)) for value in inputs]
         domain, _, kind = operator.rpartition(".")
@@ -54,14 +54,20 @@ class Graph:
         self._fields.append(_field(1, b"".join(node)))
         return output
 
-    def session(self, output: str, dtype: DTypeLike) -> Any:
-        """A session that computes `output`. It has no threads of its own, and several of ours may run it at once."""
-        graph = b"".join([*self._fields, _field(2, "denoise"), _field(12, _value_info(output, dtype))])
+    def session(self, outputs: Sequence[str], dtype: DTypeLike, threads: int = 1, large: bool = False) -> Any:
+        """A session that computes `outputs`. Several of our threads may run it at once.
+
+        Only for `large` values does it keep its memory. Small ones would pass from one core's cache to another's.
+        """
+        declared = [_field(12, _value_info(output, dtype)) for output in outputs]
+        graph = b"".join([*self._fields, _field(2, "denoise"), *declared])
         imports = [_field(8, _field(1, domain) + _field(2, version)) for domain, version in _OPERATOR_SETS.items()]
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # so that they rest between runs
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False  # it would plan and keep memory anew for each size of tile
+        options.enable_cpu_mem_arena = large
         options.log_severity_level = 4  # errors are raised, and need not be printed too
         model = b"".join([_field(1, _IR_VERSION), _field(7, graph), *imports])
         return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -77,9 +83,11 @@ def _value_info(name: str, dtype: DTypeLike) -> bytes:
     return _field(1, name) + _field(2, _field(1, _field(1, _ELEMENT_TYPES[np.dtype(dtype).name])))
 
 
-def _attribute(name: str, value: int | Sequence[int]) -> bytes:
+def _attribute(name: str, value: int | str | Sequence[int]) -> bytes:
     if isinstance(value, int):
         return _field(1, name) + _field(3, value) + _field(20, _INT)
+    if isinstance(value, str):
+        return _field(1, name) + _field(4, value) + _field(20, _STRING)
     return _field(1, name) + b"".join(_field(8, item) for item in value) + _field(20, _INTS)
 
 

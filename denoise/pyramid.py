@@ -1,5 +1,7 @@
 """Planes at other sizes and in opponent colours, in plain NumPy. Beyond its border, a plane is its mirror image."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -77,6 +79,13 @@ def mirrored(plane: Floats, margin: int) -> Floats:
     return padded
 
 
+def blocks(plane: NDArray[Any], side: int) -> NDArray[Any]:
+    """The whole square blocks of a plane, as (rows, columns, pixels)."""
+    height, width = plane.shape[0] // side, plane.shape[1] // side
+    whole = plane[: height * side, : width * side].reshape(height, side, width, side)
+    return whole.swapaxes(1, 2).reshape(height, width, side * side)
+
+
 def shrink(planes: Floats) -> Floats:
     """Halve (..., H, W) planes by averaging 2×2 blocks. An odd last row or column counts twice."""
     planes = padded_to(planes, 2)
@@ -90,9 +99,7 @@ def enlarge(planes: Floats, height: int, width: int) -> Floats:
     """Double (..., H, W) planes by bilinear interpolation, back to the size that `shrink` was given."""
     wide = np.empty((*planes.shape[:-1], 2 * planes.shape[-1]), np.float32)
     _interpolate(planes.swapaxes(-1, -2), wide.swapaxes(-1, -2))
-    large = np.empty((*planes.shape[:-2], 2 * planes.shape[-2], width), np.float32)
-    _interpolate(wide[..., :width], large)
-    return np.ascontiguousarray(large[..., :height, :])
+    return np.ascontiguousarray(_doubled(wide[..., :width])[..., :height, :])
 
 
 def repeated(planes: Floats, height: int, width: int) -> Floats:
@@ -138,8 +145,31 @@ def pyramid(planes: Floats, scales: int = SCALES) -> list[Floats]:
 
 def local_means(planes: Floats, scale: int = 0) -> Floats:
     """Smooth means of planes that were halved `scale` times. They reach `MEAN_HALO` pixels, and hold no grain."""
-    levels = pyramid(planes, BLOCK.bit_length() - scale)
-    means = blur(levels.pop())
-    for finer in reversed(levels):
-        means = enlarge(means, finer.shape[-2], finer.shape[-1])
+    halvings, (height, width) = BLOCK.bit_length() - 1 - scale, planes.shape[-2:]
+    # This is `shrink` and `enlarge` again and again, but the slow work along the rows is done on only a few of them.
+    for _ in range(2):
+        for _ in range(halvings):
+            planes = _paired(planes)
+        planes = planes.swapaxes(-1, -2)
+    means = blur(planes * np.float32(4**-halvings))
+    for size in (width, height):
+        means = np.ascontiguousarray(means.swapaxes(-1, -2))
+        for finer in reversed(range(halvings)):
+            means = _doubled(means)[..., : -(-size >> finer), :]
     return means
+
+
+def _paired(rows: Floats) -> Floats:
+    """The sums of pairs of rows. An odd last one counts twice."""
+    count = rows.shape[-2]
+    sums = np.empty((*rows.shape[:-2], (count + 1) // 2, rows.shape[-1]), np.float32)
+    np.add(rows[..., : count - 1 : 2, :], rows[..., 1::2, :], out=sums[..., : count // 2, :])
+    if count % 2:
+        sums[..., -1, :] = 2 * rows[..., -1, :]
+    return sums
+
+
+def _doubled(rows: Floats) -> Floats:
+    doubled = np.empty((*rows.shape[:-2], 2 * rows.shape[-2], rows.shape[-1]), np.float32)
+    _interpolate(rows, doubled)
+    return doubled

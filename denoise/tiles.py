@@ -10,6 +10,7 @@ from denoise.parallel import thread_map
 from denoise.pyramid import BLOCK, Box
 
 _SMALLEST_SHARED = 160 * 160  # pixels; less is not worth a second thread
+_SMALLEST_LIGHT = 500_000
 _BUFFER = 256  # values; NumPy copies rows that are shorter than its buffer, which doubles the cost of a sum
 
 
@@ -58,6 +59,11 @@ def over_tiles(work: Callable[[Box], object], box: Box, largest: tuple[int, int]
             work(tile)
 
     thread_map(unbuffered, tiles(box, largest, jobs), jobs)
+
+
+def light_jobs(box: Box, jobs: int) -> int:
+    """The threads for work of many short NumPy calls. On a small box they would only wait for each other."""
+    return jobs if (box[0].stop - box[0].start) * (box[1].stop - box[1].start) > _SMALLEST_LIGHT else 1
 
 
 def _cuts(side: slice, parts: int) -> list[slice]:

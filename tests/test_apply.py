@@ -23,8 +23,8 @@ DTYPES = ["u1", "i1", "u2", ">u2", "i2", "u4", "i4", "i8", "f2", "f4", "f8"]
 def in_small_tiles(monkeypatch, side, model, image, **options):
     with monkeypatch.context() as patch:
         patch.setattr(denoising, "_REGIONS", dict.fromkeys(denoising._REGIONS, (2 * side, 3 * side)))
-        patch.setattr(cascade, "_TILES", dict.fromkeys(cascade._TILES, (side, side)))
-        for module, name in ((region, "TILE"), (estimate, "_TILE"), (estimate, "_FINE_TILE")):
+        patch.setattr(cascade, "_NARROW_VALUES", 6 * side**2)
+        for module, name in ((cascade, "_WIDE_TILE"), (region, "TILE"), (estimate, "_TILE"), (estimate, "_FINE_TILE")):
             patch.setattr(module, name, (side, side))
         return model.apply(image, jobs=2, **options)
 

@@ -82,6 +82,18 @@ def test_a_containers_quota_limits_the_threads(tmp_path, monkeypatch, files, cor
     assert parallel.cores() == cores
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_worker_can_denoise_after_its_parent_has():
+    script = """import multiprocessing, numpy as np, denoise
+def work(seed):
+    return denoise.apply(np.random.default_rng(seed).normal(100, 9, (400, 400)), jobs=2).sum()
+first = work(0)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.map(work, [0]) == [first]
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True, timeout=60)
+
+
 def test_the_docstrings_examples_run():
     names = ("model/model.py", "calibration/calibrate.py", "calls.py", "estimator.py")
     modules = [ROOT / "denoise" / name for name in names]

@@ -2,12 +2,18 @@
 
 import numpy as np
 import pytest
+from scenery import noisy, pairs, peppered, picture, quick
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 from denoise import training
 from denoise.calibration import book
+from denoise.calibration.examples import Example
+from denoise.intensity import to_brightness
 from denoise.regressors.gated import units
+from denoise.stages.blocks import View
+from denoise.stages.canvas import Canvas
+from denoise.tiles import whole
 from denoise.training import basis, mlp, rbf, svr
 from denoise.training.samples import Samples, Setting
 
@@ -114,3 +120,24 @@ def test_units_are_normalised_truncated_gaussians():
     expected = np.maximum(expected - 0.02 * expected.max(axis=1, keepdims=True), 0)
     found = units(samples.gates, metric, centres, 0.7)
     np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True), atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["svr", "mlp"])
+@pytest.mark.parametrize("noise", [noisy, peppered])
+def test_a_stage_computes_what_its_regressors_were_fitted_to(method, noise):
+    """It is applied as convolutions, and trained on listed patches."""
+    settings = {"hidden": 8, "sigma": None, "c": None} if method == "mlp" else {}
+    cascade = quick(*pairs(noise, colour=True), method=method, samples=3000, **settings).calibration.channels[0].filter
+    planes = to_brightness(noise(picture(colour=True))[:37, :51], cascade.noise.low, cascade.noise.high)
+    given = Example(planes, planes, cascade.noise).prepared()
+    canvas = Canvas(given, cascade.noise, cascade.pilot.estimate(given, cascade.noise, whole((37, 51)), 1))
+    assert cascade.stages
+    for stage in cascade.stages:
+        view, before = View(canvas, stage.step.channels), canvas.estimate.copy()
+        listed = stage.step.sample(view, np.ones((37, 51), bool))
+        stage.correct(canvas)
+        for (c, matrices), regressor in zip(listed.items(), stage.regressors, strict=True):
+            expected = regressor.predict(*(matrix.T[None].copy() for matrix in matrices))
+            np.testing.assert_allclose(
+                ((canvas.estimate[c] - before[c]) / view.level(c)).ravel(), expected[0], atol=1e-4
+            )

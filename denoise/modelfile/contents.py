@@ -9,6 +9,7 @@ from denoise.noise.curve import ROOT_KNOTS
 from denoise.noise.defects import Defects
 from denoise.noise.model import NoiseModel
 from denoise.pyramid import SCALES, Floats
+from denoise.regressors import KernelExpansion
 from denoise.stages import BookFilter, Cascade, Filter, book
 from denoise.stages.blocks import block
 from denoise.stages.stage import CHROMA, LUMA, Stage
@@ -92,6 +93,12 @@ def _stage_fits(stage: Stage, cascade: Cascade) -> bool:
     has["neighbours"] = cascade.pilot is not None and cascade.pilot.network.for_stacks
     blocks = [block(name) for name in step.blocks]
     if not (gates.importance and 0 < len(blocks) <= _MOST_BLOCKS) or any(each.importance for each in blocks):
+        return False
+    if (
+        any(isinstance(each, KernelExpansion) for each in stage.regressors)
+        if step.traced
+        else any(each.traced for each in blocks)
+    ):
         return False
     if not all(has[need] for each in (gates, *blocks) for need in each.needs):
         return False

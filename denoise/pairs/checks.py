@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from denoise.errors import DenoiseError
-from denoise.pairs.filters import Mask, Plane, block_means, blocks, whole_blocks
+from denoise.pairs.filters import Mask, Plane, block_means, whole_blocks
 from denoise.pairs.masks import BLOCK
 from denoise.pairs.sharpness import blur
+from denoise.pyramid import blocks
 
 _NOISIER = 1.1  # a smaller ratio of variances can be an error in the gain
 _BLURRED = 0.7  # pixels; such a blur leaves a tenth of the finest detail, too little to restore

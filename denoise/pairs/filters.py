@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from denoise.compiled import compiled
+from denoise.pyramid import blocks
 
 Plane = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
@@ -55,13 +56,6 @@ def block_means(pixels: NDArray[Any], side: int) -> Plane:
         rows += pixels[k : height * side : side, : width * side]
     means: Plane = rows.reshape(height * width, run) @ np.full(run, 1 / (side * run), dtype)
     return means.reshape(height, width)
-
-
-def blocks(plane: NDArray[Any], side: int) -> NDArray[Any]:
-    """The whole square blocks of a plane, as (rows, columns, pixels)."""
-    height, width = plane.shape[0] // side, plane.shape[1] // side
-    whole = plane[: height * side, : width * side].reshape(height, side, width, side)
-    return whole.swapaxes(1, 2).reshape(height, width, side * side)
 
 
 def whole_blocks(mask: Mask, side: int) -> Mask:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from denoise.pairs.filters import Box, Mask, Plane, block_means, blocks, whole_blocks
+from denoise.pairs.filters import Box, Mask, Plane, block_means, whole_blocks
+from denoise.pyramid import blocks
 
 BLOCK = 16  # motion is judged in squares of this side
 _BIN = 4  # and on means of this many pixels a side, which keep a misplaced edge and lose most of the noise

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from denoise.intensity import full_scales
 from denoise.noise.sample import sample_windows
-from denoise.pairs.filters import blocks
+from denoise.pyramid import blocks
 
 _SAME_UNITS = 2.5  # a ratio within this factor is exposure; the usual full scales lie 4 apart
 _TIE = 1.05  # factors this close, such as 255 and 257, cannot be told apart by the data

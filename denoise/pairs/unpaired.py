@@ -105,7 +105,7 @@ def _candidates(
         levels = np.array([noise.level_at(blur(blur(planes.mean(axis=0))), 0, c) for c in range(len(planes))])
         added = from_opponent((levels * _unit_noise(planes.shape, noise, rng)).astype(np.float32))
         recorrupted = crop(planes - added / ADDED**0.5, planes + added * ADDED**0.5, box, held_out)
-        others = np.sum([brightness(shifted(other, shift, box, plane)) for other, shift in beside], axis=0) / 2
+        others = np.sum([brightness(shifted(other, shift, box)) for other, shift in beside], axis=0) / 2
         if beside and np.isfinite(others).all():
             difference = np.mean(to_opponent(planes - others) ** 2) / np.mean(levels**2) / 1.5
             yield recorrupted, crop(others, planes, box, held_out), float(difference)

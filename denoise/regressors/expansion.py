@@ -1,6 +1,7 @@
 """A weighted sum of kernels on whole patches: the book's SVR and RBF network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -31,6 +32,9 @@ class KernelExpansion:
     def accepts(self, features: int, gates: int) -> bool:
         shapes = (self.centres.shape, self.coefficients.shape)
         return self.kernel in KERNELS and self.shape > 0 and shapes == ((self.size, features), (self.size,))
+
+    def times(self, factor: float) -> Self:
+        return replace(self, coefficients=self.coefficients * np.float32(factor), intercept=self.intercept * factor)
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
         total = np.full((len(patches), patches.shape[2]), self.intercept)

@@ -1,12 +1,14 @@
 """Linear filters blended by normalised Gaussian units: the form of both `svr` and `rbf`."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from denoise.graph import Graph, session_of
+from denoise.graph import Graph
 from denoise.pyramid import Floats
+from denoise.regressors.running import predicted
 
 # This share of a point's largest unit is taken off all its units. Far centres then get exactly zero,
 # which keeps the design matrix of training sparse.
@@ -31,32 +33,31 @@ class GatedLinear:
         count = shapes[1][0] if shapes[1] else 0
         return count > 0 and self.sigma >= 1e-9 and shapes == ((gates,), (count, gates), (count, features))
 
-    def predict(self, patches: Floats, gates: Floats) -> Floats:
-        grouped = patches.reshape(len(gates), -1, *patches.shape[1:])
-        outputs: Floats = session_of(self, self._session).run(None, {"patches": grouped, "gates": gates[:, None]})[0]
-        return outputs.reshape(len(patches), -1)
+    def times(self, factor: float) -> Self:
+        return replace(self, weights=self.weights * np.float32(factor))
 
-    def _session(self) -> Any:
-        graph, ones = Graph(), np.ones((1, self.size), np.float32)
-        units = _units(graph, self.metric, self.centres, self.sigma)
-        outputs = graph.add("MatMul", self.weights, graph.input("patches", np.float32))
-        blended = graph.add("MatMul", ones, graph.add("Mul", units, outputs))
-        return graph.session(graph.add("Div", blended, graph.add("MatMul", ones, units)), np.float32)
+    def predict(self, patches: Floats, gates: Floats) -> Floats:
+        return predicted(self, patches, gates)
+
+    def add_to(self, graph: Graph, product: Callable[[Floats], str], gates: str, count: int) -> str:
+        units, ones = _units(graph, gates, self.metric, self.centres, self.sigma), np.ones((1, self.size), np.float32)
+        blended = graph.add("MatMul", ones, graph.add("Mul", units, product(self.weights)))
+        return graph.add("Div", blended, graph.add("MatMul", ones, units))
 
 
 def units(gates: Floats, metric: Floats, centres: Floats, sigma: float) -> Floats:
     """φ, (n, K), for (n, gates)."""
     graph = Graph()
-    session = graph.session(_units(graph, metric, centres, sigma), np.float32)
+    session = graph.session([_units(graph, graph.input("gates", np.float32), metric, centres, sigma)], np.float32)
     values: Floats = session.run(None, {"gates": np.ascontiguousarray(gates.T)})[0]
     values /= values.sum(axis=0)
     return values.T
 
 
-def _units(graph: Graph, metric: Floats, centres: Floats, sigma: float) -> str:
+def _units(graph: Graph, gates: str, metric: Floats, centres: Floats, sigma: float) -> str:
     """The truncated Gaussians over their largest. A point's own square is common to all, and cancels."""
     sharpness = np.float32(sigma**-2)
-    logs = graph.add("MatMul", sharpness * centres * metric, graph.input("gates", np.float32))
+    logs = graph.add("MatMul", sharpness * centres * metric, gates)
     logs = graph.add("Sub", logs, sharpness * np.square(centres).sum(axis=1, keepdims=True) / 2)
     relative = graph.add("Exp", graph.add("Sub", logs, graph.add("ReduceMax", logs, axes=[-2])))
     return graph.add("Relu", graph.add("Sub", relative, FAINT))

@@ -1,13 +1,15 @@
 """A multilayer perceptron with rectified units and one linear output."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Self
 
 import numpy as np
 
-from denoise.graph import Graph, session_of
+from denoise.graph import Graph
 from denoise.pyramid import Floats
+from denoise.regressors.running import predicted
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +29,20 @@ class Perceptron:
         shapes = [(weight.shape, bias.shape) for weight, bias in zip(self.weights, self.biases, strict=False)]
         return len(self.weights) == len(self.biases) > 1 and widths[-1] == 1 and min(widths) > 0 and shapes == expected
 
-    def predict(self, patches: Floats, gates: Floats) -> Floats:
-        gates = gates if len(gates) == len(patches) else gates.repeat(len(patches) // len(gates), axis=0)
-        outputs: Floats = session_of(self, self._session).run(None, {"patches": patches, "gates": gates})[0][:, 0]
-        return outputs
+    def times(self, factor: float) -> Self:
+        return type(self)(*((*arrays[:-1], arrays[-1] * np.float32(factor)) for arrays in (self.weights, self.biases)))
 
-    def _session(self) -> Any:
-        graph = Graph()
-        values = graph.add("Concat", graph.input("patches", np.float32), graph.input("gates", np.float32), axis=1)
-        for layer, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = graph.add("Relu", values) if layer else values
-            values = graph.add("Add", graph.add("MatMul", weights, values), biases[:, None])
-        return graph.session(values, np.float32)
+    def predict(self, patches: Floats, gates: Floats) -> Floats:
+        return predicted(self, patches, gates)
+
+    def add_to(self, graph: Graph, product: Callable[[Floats], str], gates: str, count: int) -> str:
+        of_patches, of_gates = np.split(self.weights[0], [self.weights[0].shape[1] - count], axis=1)
+        rest = (
+            graph.add("Add", graph.add("MatMul", of_gates, gates), self.biases[0][:, None])
+            if count
+            else self.biases[0][:, None]
+        )
+        values = graph.add("Add", product(of_patches), rest)
+        for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
+            values = graph.add("Add", graph.add("MatMul", weights, graph.add("Relu", values)), biases[:, None])
+        return values

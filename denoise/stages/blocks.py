@@ -22,13 +22,26 @@ Fill = Callable[[int, Floats, int], None]
 _MODULES = ("piloted", "cascaded")  # the second starts Numba, so it is imported only for a block of its own
 
 
-class View:
+class Shared:
+    """Works out once what several blocks need."""
+
+    def __init__(self) -> None:
+        self._shared: dict[tuple[Any, ...], Any] = {}
+
+    def shared(self, make: Callable[..., Any], *arguments: int) -> Any:
+        """`make(self, *arguments)`."""
+        if (make, *arguments) not in self._shared:
+            self._shared[make, *arguments] = make(self, *arguments)
+        return self._shared[make, *arguments]
+
+
+class View(Shared):
     """What blocks see of a canvas, for the `channels` of one stage. Their fills must not follow later changes to it."""
 
     def __init__(self, canvas: Canvas, channels: tuple[int, ...]) -> None:
+        super().__init__()
         self.canvas, self.channels = canvas, channels
-        self.estimate, self.noisy = canvas.estimate, canvas.noisy()
-        self._shared: dict[tuple[Any, ...], Any] = {}
+        self.estimate, self.noisy, self.piloted = canvas.estimate, canvas.noisy(), canvas.piloted
 
     @cached_property
     def residual(self) -> Floats:
@@ -40,15 +53,9 @@ class View:
         level: Floats = self.shared(View._level, channel)
         return level
 
-    def shared(self, make: Callable[..., Any], *arguments: int) -> Any:
-        """`make(view, *arguments)`, worked out once for all the blocks that need it."""
-        if (make, *arguments) not in self._shared:
-            self._shared[make, *arguments] = make(self, *arguments)
-        return self._shared[make, *arguments]
-
     def _level(self, channel: int) -> Floats:
         canvas = self.canvas
-        if piloted := canvas.piloted:
+        if piloted := self.piloted:
             return np.ascontiguousarray(repeated(piloted.levels[channel], *self.estimate.shape[1:]))
         from denoise.stages.smoothing import along
 
@@ -61,10 +68,14 @@ class Block:
 
     size: int
     halo: int  # how many pixels away, at the stage's scale, the canvas can affect them
-    prepare: Callable[[View, int], Fill]  # for one channel
+    prepare: Callable[[Any, int], Any]  # for one channel: from a `View` to a `Fill`, unless it is `traced`
     needs: tuple[str, ...] = ()  # of "colour", "marks", "pilot" and "neighbours"
     importance: tuple[float, ...] = ()  # of gates: how much each counts in the kernel's distance, once standardised
-    rows: int = 1  # of gates: how many rows of pixels share each row of them
+
+    @property
+    def traced(self) -> bool:
+        """Whether it is prepared from a `Tracing`: as `Taps`, or as half-size `Planes` of gates."""
+        return "pilot" in self.needs
 
 
 def block(name: str) -> Block:

@@ -1,6 +1,7 @@
 """The book's filter, as printed: one regressor from a grey pixel's raw 5×5 patch to its clean value."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,6 +25,10 @@ class BookFilter:
 
     halo = BLOCK
     keeps_means = False
+
+    def strengthened(self, factors: Floats) -> Self:
+        """The same filter, which takes no notice of the noise's level."""
+        return self
 
     def estimate(self, noisy: Noisy, box: Box, jobs: int) -> Floats:
         """As `Cascade.estimate`."""

@@ -1,6 +1,7 @@
 """A region of an image on its way through the stages."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -19,11 +20,12 @@ class Canvas:
     """
 
     def __init__(self, noisy: Noisy, noise: NoiseModel, piloted: Estimate | None = None) -> None:
-        self.noise, self._piloted, self._neighbours = noise, piloted, noisy.neighbours
+        self.noise, self._neighbours = noise, noisy.neighbours
         self.scale = 0 if piloted else SCALES - 1
         self._noisy = pyramid(noisy.planes, self.scale + 1)
         self._marks = None if noisy.marks is None else pyramid(noisy.marks, self.scale + 1)
         self.estimate = piloted.planes.copy() if piloted else np.ascontiguousarray(blur(self._noisy[-1]))
+        self._piloted = replace(piloted, planes=self.estimate) if piloted else None  # for its levels and doubts
         self.box = whole(self.estimate.shape[1:])
 
     @property
@@ -33,7 +35,7 @@ class Canvas:
 
     @property
     def piloted(self) -> Estimate | None:
-        """What the pilot made of the pixels under the estimate."""
+        """What the pilot knew of the pixels under the estimate."""
         return self._piloted[self.box] if self._piloted else None
 
     @property

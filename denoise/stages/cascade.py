@@ -1,6 +1,8 @@
 """The filter that a calibration or the built-in model holds: a first estimate, and the stages that correct it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import isqrt
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +15,8 @@ from denoise.tiles import aligned, grown, over_tiles, relative
 
 _GRID = 4  # full-size regions start at multiples of this, or blocks of pixels and their transforms would differ
 _NARROW_HALO = 16
-_TILES = {"narrow": (256, 1024), "wide": (640, 768)}  # the working planes of the first stay near the processor
+_WIDE_TILE = (640, 768)
+_NARROW_VALUES = 1_600_000  # pixels of a tile, times its regressors' size; more leave the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,10 @@ class Cascade:
             margins.append(needed if scale else aligned(needed, _GRID))
         return margins[::-1]
 
+    def strengthened(self, factors: Floats) -> Self:
+        """Told of more noise, by a factor for each channel. Far too much makes the pilot leave blotches."""
+        return replace(self, noise=self.noise.times(np.minimum(factors, 1.5 + factors / 4) if self.pilot else factors))
+
     def estimate(self, noisy: Noisy, box: Box, jobs: int) -> Floats:
         """Denoised opponent planes, of which only `box` is filled in. Its corner lies on a `BLOCK`."""
         halo, margins, shape = self._stages_halo, self._margins(), noisy.planes.shape[1:]
@@ -68,5 +75,7 @@ class Cascade:
                 stage.correct(canvas)
             result[:, *tile] = canvas.estimate[:, *relative(keep, canvas.box)]
 
-        over_tiles(work, box, _TILES["narrow" if halo <= _NARROW_HALO else "wide"], jobs)
+        size = max((each.size for stage in self.stages for each in stage.regressors), default=1)
+        side = max(4 * _NARROW_HALO, isqrt(_NARROW_VALUES // size // 4))
+        over_tiles(work, box, (side, 4 * side) if halo <= _NARROW_HALO else _WIDE_TILE, jobs)
         return result

@@ -11,7 +11,7 @@ from denoise.training.basis import Basis, place_centres
 from denoise.training.samples import Samples, Setting
 
 _COMMON_SAMPLES = 40_000  # plenty for one filter
-_LARGE = 14_000_000  # entries; liblinear copies them all, and two such copies would take calibration past 2 GB
+_LARGE = 4_300_000  # entries; liblinear copies them all, and two such copies would take calibration past 1 GB
 _ONE_LARGE_FIT = Lock()
 
 
