@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageDraw, ImageFont
-from scenery import bytes_of, gain, noisy, pairs, picture, psnr, quick, run
+from scenery import bytes_of, gain, load, noisy, pairs, picture, psnr, quick, run
 from scipy import ndimage
 from skimage import data
 
@@ -50,6 +50,17 @@ def test_detail_that_fills_the_frame_is_not_taken_for_noise(builtin, name):
     assert gain(PATTERNS[name], image, builtin.apply(image)) > -0.5
 
 
+@pytest.mark.parametrize("quality", [75, 92])
+@pytest.mark.parametrize("width", [150, 192])
+def test_faint_texture_in_a_jpeg_is_no_noise(builtin, tmp_path, width, quality):
+    texture = data.gravel()[:384:2, :384:2] * 1.0
+    texture = 5 * (texture - texture.mean()) / texture.std() * (width > X)
+    clean = (150 + Y / 8 + texture)[..., None] * [1.2, 0.9, 0.8]
+    Image.fromarray(noisy(clean, 1.5)).save(tmp_path / "a.jpg", quality=quality)
+    image = load(tmp_path / "a.jpg")
+    assert gain(clean, image, builtin.apply(image)) > -0.3
+
+
 def test_a_calibration_is_not_overruled_by_fringes(grey_model):
     clean = 128 + 50 * wave(7, 65)
     assert not grey_model.plan(noisy(clean))[0].adapted
@@ -70,6 +81,15 @@ def test_the_level_follows_brightness_over_six_decades(builtin, rng):
     assert gain(clean, image, result) > -0.2
 
 
+def test_small_bright_objects_get_their_own_shot_noise(builtin, rng):
+    specks = ndimage.gaussian_filter(rng.normal(size=(6, 128, 128)), (1, 2, 2))
+    light = 2 + 60 * ndimage.gaussian_filter((specks / specks.std() - 1.5).clip(0), (0, 1.3, 1.3))
+    stack = np.rint(100 + 6 * (rng.poisson(light) + rng.normal(0, 2, light.shape))).astype(np.uint16)
+    photons = np.array([2, 20, 50])
+    found = builtin.plan(stack, axes="ZYX")[0].filter.noise.levels_at(100 + 6.0 * photons)[0, 0]
+    np.testing.assert_allclose(found, 6 * np.sqrt(photons + 4), rtol=0.12)
+
+
 def test_a_lamp_does_not_spoil_the_rest(builtin, rng):
     noise, lit = rng.normal(0, 6, CLEAN.shape), CLEAN.copy()
     lit[10:40, 10:40] = 3e6
@@ -80,10 +100,11 @@ def test_a_lamp_does_not_spoil_the_rest(builtin, rng):
     )
 
 
-def test_the_level_may_vary_across_a_frame(builtin, rng):
+@pytest.mark.parametrize(("model", "level"), [("builtin", 15), ("grey_model", 25)])
+def test_the_level_may_vary_across_a_frame(request, rng, model, level):
     clean = data.brick()[:384, :384] * 1.0
-    image = bytes_of(clean + np.where(np.arange(384) < 150, 1.5, 15)[:, None] * rng.normal(size=clean.shape))
-    result = builtin.apply(image)
+    image = bytes_of(clean + np.where(np.arange(384) < 150, 1.5, level)[:, None] * rng.normal(size=clean.shape))
+    result = request.getfixturevalue(model).apply(image)
     assert gain(clean, image, result, np.s_[:120]) > -0.5
     assert gain(clean, image, result, np.s_[260:]) > 5
 

@@ -14,7 +14,7 @@ from denoise.noise.model import NoiseModel
 from denoise.pyramid import SCALES, Floats, to_opponent
 from denoise.series import Index
 
-_LINED = 0.06  # the sum of `NoiseModel.direction` from which a look for stripes is worth its time
+_LINED = 0.015  # the sum of `NoiseModel.direction` from which a look for stripes is worth its time
 _LINES = 256  # that an offset is judged from; it is then known to a tenth of the level
 
 

@@ -67,9 +67,6 @@ def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement, ga
     if may_be_hidden(expected, measured):
         return Match(expected)
     ratio = mismatch(measured, expected)
-    # Compression flattens a camera's plain parts. Texture beside them reads as strong noise, which they contradict.
-    if expected.grain[0, 0] > _CORRELATED and ratio[0] > 0 and _room(expected, measured, 0.2) < np.exp(_MISSED):
-        return Match(expected)
     beyond = ratio - np.clip(ratio, *channel.familiar)
     doubt = measured.doubts[int(beyond[0] < 0)]
     coarser = ratio[1] - ratio[0] - np.clip(ratio[1] - ratio[0], *np.sort([0, *(channel.familiar @ [-1, 1])])[::2])
@@ -78,8 +75,9 @@ def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement, ga
 
     evidence = float(np.clip((abs(beyond[0]) - doubt - _SLIGHT) / (_CLEAR - _SLIGHT), 0, 1))
     weight = max(evidence, trusted(channel.trust, measured))
-    # A map of the level needs parts that are plainly quieter than the calibration, or clear evidence of more noise.
-    if gains.across is not None and _room(expected, measured, 0.1) > _ROOM and (evidence < 1 or ratio[0] < 0):
+    # A map of the level needs a sure reading with parts plainly quieter than the calibration, or clearly more noise.
+    quieter = _room(expected, measured, 0.1) <= _ROOM and measured.doubts[0] < _DOUBTFUL
+    if gains.across is not None and not quieter and (evidence < 1 or ratio[0] < 0):
         gains = Gains()
     noise = blended(expected, measured, channel.offset, weight if gains.even else 1)
     rescaled = noise is not expected

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from denoise.model import gains
 from denoise.model.gains import Gains
 from denoise.model.sampling import Sample, channel_indices, parts, picture_windows
-from denoise.noise import blind
+from denoise.noise import blind, photons
 from denoise.noise.blind import Measurement
 from denoise.noise.model import NoiseModel
 from denoise.noise.padding import Padding
@@ -34,7 +34,7 @@ def measure(
         even = read(np.broadcast_to(across, used.shape)[used]) or found
         return even, Gains(sample.centres(series), gains.across_frame(even.departures, used))
     if not found.noise.impulses.share:
-        found = _between_planes(series, sample, component, padding, found)
+        found = photons.refined(_between_planes(series, sample, component, padding, found), np.concatenate(windows))
     return found, Gains()
 
 

@@ -110,7 +110,7 @@ def _read(planes: Floats, groups: list[int], noise: NoiseModel, step: float, bas
         [curve.fit(brightness.ravel(), own.ravel(), np.repeat(w, 2)) for own, w in zip(even, weights, strict=True)]
     )
     lower, higher = np.einsum("cn,cnk->kc", shares, doubts)
-    careful = curves + (_leeway(lower, higher, log_grain[0]) - np.einsum("cn,cn->c", shares, caution[..., 0]))[:, None]
+    careful = curves + (_leeway(lower, log_grain[0]) - np.einsum("cn,cn->c", shares, caution[..., 0]))[:, None]
     models = (NoiseModel.of(noise.low, noise.high, own, log_grain) for own in (careful, curves))
     careful_noise, likeliest = (
         replace(m, direction=tuple(direction.tolist()), impulses=noise.impulses) for m in models
@@ -123,14 +123,14 @@ def _read(planes: Floats, groups: list[int], noise: NoiseModel, step: float, bas
     )
 
 
-def _leeway(lower: Doubles, higher: Doubles, log_grain: Doubles) -> Doubles:
+def _leeway(lower: Doubles, log_grain: Doubles) -> Doubles:
     """How much more than the likeliest level to remove, where the noise is surely there.
 
     Correlated noise that the pilot does not expect stays as blotches, which costs several times as much as
-    expecting too much. So for such noise it is told the upper bound.
+    expecting too much. So for such noise it is told more, by the scatter of a good reading.
     """
     correlated = np.clip((np.exp(log_grain) - 0.55) / 0.2, 0, 1)
-    leeway: Doubles = correlated * np.clip(2 - lower / SURE, 0, 1) * np.minimum(higher, SURE)
+    leeway: Doubles = correlated * np.clip(2 - lower / SURE, 0, 1) * SURE
     return leeway
 
 

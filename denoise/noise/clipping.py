@@ -16,6 +16,7 @@ from denoise.pyramid import Floats
 _DEPTHS = np.linspace(0, 3, 13)
 _SHIFTS = np.array([np.exp(-d * d / 2) / (2 * np.pi) ** 0.5 - d * (1 - erf(d / 2**0.5)) / 2 for d in _DEPTHS])
 _SHIFTS[-1] = 0
+_ENTRIES = 4096  # of a table, which is then right to a thousandth of a level
 _LEAST_SHARE = 0.002  # of the pixels at a limit, for clipping to matter
 _LARGEST_LEVEL = 1 / 6  # so that the two ends' corrections do not meet
 
@@ -56,7 +57,7 @@ def from_pairs(noise: NoiseModel, clean: Floats, noisy: Floats) -> NoiseModel:
 
 def from_picture(noise: NoiseModel, noisy: Floats, scene: Floats, step: float) -> NoiseModel:
     """Likewise with no reference: where noise is white, piles up at a limit, and does not grow away from it."""
-    if noise.impulses.dense or noise.grain[0].max() > 0.56:
+    if noise.impulses.dense or not noise.white:
         return noise
     ends = []
     for end in (0, 1):
@@ -81,11 +82,14 @@ def within(noise: NoiseModel, low: float, high: float) -> NoiseModel:
 def undo(planes: Floats, bias: Floats) -> Floats:
     """The bias of each of these mean brightnesses."""
     shifts, free = np.zeros(planes.shape, np.float32), bias[1] == 0
-    # Interpolation is slow, so the middle tones, which have no bias, are skipped.
+    # Interpolation is slow, so each end has a table, and the middle tones, which have no bias, are skipped.
     dark = bias[0, 1:][~free[:-1] & (bias[0, :-1] < 0.5)].max(initial=-np.inf)
     bright = bias[0, :-1][~free[1:] & (bias[0, 1:] >= 0.5)].min(initial=np.inf)
-    affected = np.flatnonzero((planes < dark) | (planes > bright))
-    shifts.ravel()[affected] = np.interp(planes.ravel()[affected], *bias)
+    for affected, first, last in ((planes < dark, bias[0, 0], dark), (planes > bright, bright, bias[0, -1])):
+        if len(places := np.flatnonzero(affected)):
+            table = np.interp(np.linspace(first, last, _ENTRIES), *bias).astype(np.float32)
+            entries = (planes.take(places) - first) * np.float32((_ENTRIES - 1) / max(last - first, 1e-9)) + 0.5
+            shifts.ravel()[places] = table.take(entries.clip(0, _ENTRIES - 1).astype(np.intp))
     return shifts
 
 

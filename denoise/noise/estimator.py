@@ -72,4 +72,4 @@ def _session(arrays: Mapping[str, NDArray[Any]]) -> Any:
         heard = graph.add("MatMul", graph.add("Softmax", likeness), heads(f"{name}.value", values, (1, 0, 2)))
         heard = graph.add("Reshape", graph.add("Transpose", heard, perm=(1, 0, 2)), np.array([0, -1]))
         values = graph.add("Add", values, two_layers(f"{name}.mix", graph.add("Concat", values, heard, axis=1)))
-    return graph.session(two_layers("exit", values), np.float32)
+    return graph.session([two_layers("exit", values)], np.float32)

@@ -11,6 +11,7 @@ from denoise.noise import curve
 from denoise.noise.curve import Doubles
 from denoise.pyramid import SCALES, Floats
 
+_WHITE_GRAIN = 0.56  # 0.5, and the scatter of a reading
 LEAST_LEVEL = 1e-9  # in brightness; far below float32's precision at white, so that deep shadows still have a level
 # Filling in a share of the pixels this large once is not enough, so the stages are told where the impulses were.
 _DENSE_SHARE = 0.04
@@ -89,6 +90,11 @@ class NoiseModel:
         """(scales - 1, channels): the share of the level that survives each halving, 0.5 if white and 1 if blotchy."""
         shares: Floats = np.sort(self.levels[1:] / self.levels[:-1], axis=2)[..., len(self.knots) // 2]
         return shares
+
+    @property
+    def white(self) -> bool:
+        """Whether neighbouring pixels share next to none of their noise."""
+        return bool(self.grain[0].max() <= _WHITE_GRAIN)
 
     def level_at(self, brightness: NDArray[np.floating], scale: int = 0, channel: int | None = None) -> Doubles:
         """The level of one opponent channel, or without one that of a pixel value."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.noise.model import NoiseModel
-from denoise.noise.ranks import excess
+from denoise.noise.ranks import excess, reflected
 from denoise.pyramid import Floats
 
 Places = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -35,26 +35,23 @@ class Peaks:
 def find(plane: Floats, noise: NoiseModel) -> Peaks:
     """The peaks of a plane of brightnesses."""
     flat, width = plane.ravel(), plane.shape[1]
-    # Few pixels rise far above the two in their column, so only those are looked at closely.
-    edged = np.pad(plane, ((1, 1), (0, 0)), "reflect")
-    rise = (plane - np.maximum(edged[:-2], edged[2:])).ravel()
+    # Few pixels rise far above the nearest four, so only those are looked at closely.
+    edged = reflected(plane)
+    nearest = np.maximum(edged[:-2, 1:-1], edged[2:, 1:-1])
+    rise = (plane - np.maximum(nearest, np.maximum(edged[1:-1, :-2], edged[1:-1, 2:]), out=nearest)).ravel()
     candidates = np.flatnonzero(rise > 3 * noise.least_level)
-    y, x = np.divmod(candidates[rise[candidates] > 2 * noise.level_at(flat[candidates])], width)
-    rows, columns = (_reflected(at[:, None] + _OFFSETS, size) for at, size in zip((y, x), plane.shape, strict=True))
-    beside = plane[y[:, None], columns[:, 2:5:2]].max(axis=1)
-    steep = plane[y, x] - beside > np.maximum(3 * noise.least_level, 2 * noise.level_at(plane[y, x]))
-    places = y[steep], x[steep]
+    places = y, x = np.divmod(candidates[rise[candidates] > 2 * noise.level_at(flat[candidates])], width)
+    rows, columns = (_reflected(at[:, None] + _OFFSETS, size) for at, size in zip(places, plane.shape, strict=True))
 
-    around = plane[rows[steep, :, None], columns[steep, None, :]].reshape(-1, _SIDE**2)
+    around = plane[rows[:, :, None], columns[:, None, :]].reshape(-1, _SIDE**2)
     ring = np.sort(around[:, (_DISTANCES >= 2) & (_DISTANCES < 3)], axis=1)
     ground = ring[:, ring.shape[1] // 2]
     peak, halo = plane[places] - ground, around[:, _DISTANCES == 1].mean(axis=1) - ground
     # Under shot noise a lone photon is far above the ground's noise, but not above its own.
     heights = peak / noise.level_at(ground + peak / 4)
-    itself = ((rows == y[:, None])[steep, :, None] & (columns == x[:, None])[steep, None, :]).reshape(around.shape)
-    alone = (
-        np.sort(np.where(itself, -np.inf, around), axis=1)[:, -2] < ground + peak / 2
-    )  # one other may be a hot pixel too
+    itself = ((rows == y[:, None])[:, :, None] & (columns == x[:, None])[:, None, :]).reshape(around.shape)
+    # One other may be a hot pixel too.
+    alone = np.sort(np.where(itself, -np.inf, around), axis=1)[:, -2] < ground + peak / 2
     return Peaks(places, heights, alone & (halo < _HALO_SHARE * peak + noise.level_at(ground)))
 
 

@@ -1,5 +1,7 @@
 """Where a pixel stands among its eight neighbours."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,12 +11,22 @@ Places = tuple[NDArray[np.intp] | slice, NDArray[np.intp] | slice]  # rows and c
 _EVERYWHERE = np.s_[:, :]
 
 
+def reflected(plane: NDArray[Any]) -> NDArray[Any]:
+    """With one more pixel on each side, which is the second from the border. `np.pad` takes several times as long."""
+    padded = np.empty((plane.shape[0] + 2, plane.shape[1] + 2), plane.dtype)
+    padded[1:-1, 1:-1] = plane
+    for lines in (padded, padded.T):
+        second = min(2, len(lines) - 2)
+        lines[0], lines[-1] = lines[second], lines[-1 - second]
+    return padded
+
+
 def excess(plane: Floats, trim: int, slack: float, places: Places = _EVERYWHERE) -> Floats:
     """How far the pixels at `places` lie above (+) or below (-) the range of their eight neighbours.
 
     The range leaves out the `trim` (0 to 3) lowest and highest, and is widened by `slack` times itself.
     """
-    (height, width), padded = plane.shape, np.pad(plane, 1, "reflect")
+    (height, width), padded = plane.shape, reflected(plane)
     around = [padded[y : y + height, x : x + width][places] for y in range(3) for x in range(3) if (y, x) != (1, 1)]
     first, second = _sorted(around[:4]), _sorted(around[4:])[::-1]
     # Of two sorted runs, one reversed, the smaller of each pair are the four smallest of all.
@@ -38,7 +50,7 @@ def _sorted(four: list[Floats]) -> list[Floats]:
 
 def neighbours_set(mask: Mask) -> NDArray[np.uint8]:
     """How many of each pixel's eight neighbours are set."""
-    padded = np.pad(mask.view(np.uint8), 1, mode="reflect")
+    padded = reflected(mask.view(np.uint8))
     rows = padded[:-2] + padded[1:-1] + padded[2:]
     counts: NDArray[np.uint8] = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:] - mask
     return counts
