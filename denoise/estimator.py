@@ -92,9 +92,7 @@ class Denoiser(BaseEstimator):  # type: ignore[misc]
         """
         self._options()  # so that a wrong one fails before the work
         settings = {name: value for name, value in self.get_params().items() if name not in _FOR_APPLYING}
-        noisy = _listed(X)
-        settings["axes"] = axes_of_images(noisy, self.axes, settings.pop("channel_axis"))
-        self.model_ = calibrate(None if y is None else _listed(y), noisy, **settings)
+        self.model_ = calibrate(None if y is None else _listed(y), _listed(X), **settings)
         return self
 
     def predict(self, X: Sequence[Any]) -> list[Any]:

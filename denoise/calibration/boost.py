@@ -17,6 +17,7 @@ from denoise.stages import Cascade
 
 _LOGS = np.array([-0.12, 0, 0.12, 0.24, 0.4])  # of the boosts that are tried
 _PIXELS = 400_000
+_SHARE = 0.5  # of the best boost's logarithm: a stage can smooth further, but cannot bring back lost detail
 
 
 def best_boost(data: ChannelData, pilot: Pilot) -> tuple[float, float]:
@@ -35,8 +36,8 @@ def best_boost(data: ChannelData, pilot: Pilot) -> tuple[float, float]:
 
 
 def _least(scores: np.ndarray) -> float:
-    """The boost at the bottom of a parabola through the best score and its neighbours."""
+    """A boost towards the bottom of a parabola through the best score and its neighbours."""
     middle = int(np.clip(np.argmin(scores), 1, len(scores) - 2))
     curve = np.polyfit(_LOGS[middle - 1 : middle + 2], scores[middle - 1 : middle + 2], 2)
     between = np.linspace(_LOGS[middle - 1], _LOGS[middle + 1], 25)
-    return round(float(np.exp(between[np.argmin(np.polyval(curve, between))])), 3)
+    return round(float(np.exp(_SHARE * between[np.argmin(np.polyval(curve, between))])), 3)

@@ -44,6 +44,7 @@ def calibrate(
     *,
     bursts: Any = None,
     axes: str | None = None,
+    channel_axis: int | None = None,
     effort: str = "normal",
     book: bool = False,
     pilot: bool = True,
@@ -68,6 +69,8 @@ def calibrate(
         In place of pairs: still scenes, each a folder, a stack's file, or a sequence of frames.
     axes : str, optional
         The images' axes, such as "TCYX", where they are not single grey or RGB pictures.
+    channel_axis : int, optional
+        In place of `axes`, for arrays: the axis of an image's channels. Three are RGB.
     effort : {"normal", "best"}
         "best" is cleaner and slower: it has the large pilot, and guided stages.
     book : bool, default False
@@ -107,7 +110,7 @@ def calibrate(
     """
     searched = {"kernel": kernel, "sigma": sigma, "epsilon": epsilon, "c": c, "hidden": hidden, "centres": centres}
     options = Options.of(method=method, effort=effort, book=book, pilot=pilot, samples=samples, seed=seed, **searched)
-    return run(find_sources(clean, noisy, bursts, axes_of_images(noisy, axes)), options)[0]
+    return run(find_sources(clean, noisy, bursts, axes_of_images(noisy, axes, channel_axis)), options)[0]
 
 
 def find_sources(clean: Any, noisy: Any, bursts: Any, axes: str | None) -> list[Source]:

@@ -11,7 +11,7 @@ from denoise.calibration.options import Options
 from denoise.calibration.readings import Readings, read_scenes
 from denoise.errors import DenoiseError
 from denoise.intensity import to_brightness
-from denoise.noise import paired
+from denoise.noise import known, paired
 from denoise.noise.curve import ROOT_KNOTS, Doubles
 from denoise.noise.model import NoiseModel
 from denoise.noise.sample import is_constant, value_range
@@ -94,6 +94,8 @@ def _channel(crops: list[Crop], dataset: Dataset, options: Options, white: float
     if dataset.burst and not options.book and patterns.remove(clean, noise):
         noise = paired.measure(clean[:count], noisy[:count], low, high, dataset.reference_noise)
     if not options.pilot:
+        if not noise.impulses.share:
+            noise = known.with_own_curves(noise, clean[:count], noisy[:count], dataset.reference_noise)
         noise = _on_root_knots(noise, clean[:count])
     readings, told = read_scenes(
         crops, clean, noisy, noise, dataset.reference_noise, options.pilot and not options.book

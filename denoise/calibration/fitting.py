@@ -22,8 +22,9 @@ from denoise.stages.stage import Stage, Step
 from denoise.training.samples import Setting
 
 # Each is about where more samples stopped gaining 0.01 dB, or where the solver's memory ran out.
-_SEARCH = Budget(40_000, 700_000)
+_SEARCH = Budget(30_000, 700_000)
 _GUIDED_SEARCH = Budget(80_000, 1_000_000)
+_COLOUR_SVR = Budget(64_000)  # it has more features, and three times the pixels to hold
 _PILOTED = {"svr": Budget(100_000), "rbf": Budget(100_000), "mlp": Budget(600_000, 3_000_000)}
 _CASCADED = {
     "svr": Budget(130_000, pixels=3_000_000),
@@ -35,6 +36,8 @@ _GUIDED = {
     "rbf": Budget(80_000),
     "mlp": Budget(1_800_000, 34_000_000, pixels=5_000_000),
 }
+# Of the squared error: about what a stage gains on Gaussian noise by suiting the calibration's own scenes.
+_BY_SCENE = 0.01
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class Fitter:
             planned, budget = self._guided_steps(method), _GUIDED[method]
         elif self.pilot:
             planned, budget = steps.piloted(noise, self.data.has_neighbours), _PILOTED[method]
+            budget = _COLOUR_SVR if noise.colour and method == "svr" else budget
         else:
             planned, budget = steps.coarse(noise) + steps.fine(noise), _CASCADED[method]
         trainer, size = self._trainer(budget, base), 0
@@ -82,8 +86,8 @@ class Fitter:
             self.announce(f"{method}: stage {number} of {len(planned)}")
             stage = trainer.fit(step, setting, replace(budget, samples=self.options.samples or budget.samples))
             size = max(size, *(regressor.size for regressor in stage.regressors))
-            if not self.pilot or self._helps(trainer, stage):
-                trainer.add(stage, last=number == len(planned))
+            if kept := self._believed(trainer, stage) if self.pilot else stage:
+                trainer.add(kept, last=number == len(planned))
         return self._trial(setting, trainer, (), time.perf_counter() - start, size, trainer.used)
 
     @cached_property
@@ -98,15 +102,23 @@ class Fitter:
     @cached_property
     def piloted(self) -> Trainer:
         """The pilot's estimates of all the examples, which every method starts from."""
-        # Noisy data alone is often one scene. Half a correction keeps three quarters of its gain there, and costs
-        # at most half as much on a scene that it does not suit.
-        share = 0.5 if self.data.self_supervised else 1
-        return Trainer(self.data.training, self.data.held_out, self.pilot, self.options.seed, share)
+        return Trainer(self.data.training, self.data.held_out, self.pilot, self.options.seed)
 
-    def _helps(self, trainer: Trainer, stage: Stage) -> bool:
-        """A stage is kept only if it improves the held-out pixels: beyond chance, where their references are noisy."""
-        gains = np.subtract(trainer.judge()[0], trainer.judge(stage)[0])
-        return bool(gains.sum() > (2 * gains.std() * len(gains) ** 0.5 if self.data.self_supervised else 0))
+    def _believed(self, trainer: Trainer, stage: Stage) -> Stage | None:
+        """As much of a correction to the pilot as is likely to hold on other scenes.
+
+        Half of it keeps three quarters of its gain, and costs at most half as much on a scene that it does not suit.
+        """
+        before = np.array(trainer.judge()[0])
+        if self.data.self_supervised:  # often one scene, and so noisy that a gain must be beyond chance
+            gains = before - trainer.judge(half := stage.times(0.5))[0]
+            return half if gains.sum() > 2 * gains.std() * len(gains) ** 0.5 else None
+        if (gain := float(before.sum() - sum(trainer.judge(stage)[0]))) <= 0:
+            return None
+        # The pilot knows white noise well, so there a small gain is the scenes' and not the device's.
+        share = gain / (gain + _BY_SCENE * float(before.sum())) if self.data.noise.white else 1
+        # The errors of filling in dense impulses depend much on the scene.
+        return stage.times(min(share, 0.5) if self.data.noise.impulses.dense else share)
 
     def _guided_steps(self, method: str) -> list[Step]:
         return steps.guided(self.data.noise, method == "mlp", self.options.pilot)

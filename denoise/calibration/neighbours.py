@@ -13,7 +13,7 @@ from denoise.model.denoising import shifted
 from denoise.model.region import compare
 from denoise.pairs.dataset import Crop
 from denoise.pairs.sources import Source
-from denoise.pilot import inputs
+from denoise.pilot import merging
 from denoise.series import Series
 
 _MOST_VALUES = 800_000  # each takes eight more, for its groups of neighbours
@@ -51,8 +51,8 @@ def _of_series(series: Series, cut: list[tuple[Crop, Example]]) -> list[Example 
         if not linked or not any(groups := linked.groups(crop.index)):
             return None
         box = tuple(slice(start, start + size) for start, size in zip(crop.origin, crop.noisy.shape, strict=False))
-        others = [[shifted(read(index), shift, box, read(crop.index)) for index, shift in group] for group in groups]
-        differences = np.empty((len(inputs.GROUPS), *example.noisy.shape), np.float32)
+        others = [[shifted(read(index), shift, box) for index, shift in group] for group in groups]
+        differences = np.empty((len(merging.GROUPS), *example.noisy.shape), np.float32)
         compare(read(crop.index)[box], others, example.noise.span, None, differences)
         return replace(example, neighbours=differences, counts=tuple(map(len, groups)))
 

@@ -21,6 +21,7 @@ from denoise.pyramid import Floats
 
 # In log level. Scenes that differ by less share one level, since a reading's own error is about as large.
 _LEAST_SPREAD = 0.06
+_TRUST_AMID_IMPULSES = 0.5  # their level includes the error of filling them in, which depends on the scene
 _LARGEST_OFFSET = 0.3  # a reading further off than this was misled by its scene, and says nothing of the device
 
 
@@ -62,18 +63,18 @@ def read_scenes(
         errors, departures = (np.array([each[k] for each in found.values()]) for k in (1, 2))
         offset = np.median(errors, axis=0).clip(-_LARGEST_OFFSET, _LARGEST_OFFSET)
         real, seen = departures[:, 0, 0], (departures + errors - offset)[:, 0, 0]
-        trust = (
-            float(np.clip(real @ seen / (seen @ seen + 1e-9), 0, 1))
-            if np.sqrt(np.mean(real**2)) > _LEAST_SPREAD
-            else 0.0
-        )
+        if np.sqrt(np.mean(real**2)) > _LEAST_SPREAD:
+            trust = float(np.clip(real @ seen / (seen @ seen + 1e-9), 0, 1))
+        trust = max(trust, _TRUST_AMID_IMPULSES if noise.impulses.dense else 0)
     readings = Readings(
         np.array([ratios.min(axis=0), ratios.max(axis=0)], np.float32), offset.astype(np.float32), trust
     )
 
     def told(measured: Measurement) -> tuple[NoiseModel, NoiseModel | None]:
         own = matching.blended(noise, measured, offset, matching.trusted(trust, measured)) if trust else noise
-        own, seen = (each.with_range(noise.low, noise.high, each.knots) for each in (own, measured.noise))
+        own, seen = (
+            each.with_range(noise.low, noise.high, each.knots) for each in (own, blind.amid_detail(measured).noise)
+        )
         return replace(own, impulses=noise.impulses) if trust else noise, seen
 
     by_scene = {scene: told(measured) for scene, (measured, _, _) in found.items()}

@@ -42,9 +42,8 @@ class Budget:
 
 def stage_of(step: Step, regressors: Sequence[Regressor], samples: Samples) -> Stage:
     """A stage that knows the limits of what its regressors were fitted to, unless its features are bounded."""
-    bounded = "pilot" in block(step.gates).needs
     return Stage(
-        step, tuple(regressors), None if bounded else np.quantile(samples.gates, _LIMIT, axis=0).astype(np.float32)
+        step, tuple(regressors), None if step.traced else np.quantile(samples.gates, _LIMIT, axis=0).astype(np.float32)
     )
 
 
@@ -52,10 +51,8 @@ class Trainer:
     """The canvases of the training and the held-out examples, as the stages so far have left them."""
 
     def __init__(
-        self, examples: Sequence[Example], held_out: Sequence[Example], pilot: Pilot | None, seed: int, share: float = 1
+        self, examples: Sequence[Example], held_out: Sequence[Example], pilot: Pilot | None, seed: int
     ) -> None:
-        """Stages learn to correct this `share` of the error."""
-        self._share = share
         self.stages: tuple[Stage, ...] = ()
         self.used = 0  # samples of the last stage for luma
         self._pilot, self._seed, self._held_out = pilot, seed, held_out
@@ -73,10 +70,8 @@ class Trainer:
         return noisy.planes, Canvas(noisy, example.noise, piloted), time.thread_time() - start
 
     def branch(self) -> Self:
-        """A trainer that can go on by itself."""
-        other = copy(self)
-        other._canvases, other._judged = ([canvas.copy() for canvas in own] for own in (self._canvases, self._judged))
-        return other
+        """A trainer that can go on by itself. Canvases are shared, so `add` replaces them and does not change them."""
+        return copy(self)
 
     def fit(self, step: Step, setting: Setting, budget: Budget) -> Stage:
         """Fit a stage to the estimate as it is."""
@@ -88,14 +83,15 @@ class Trainer:
     def add(self, stage: Stage, last: bool = False) -> None:
         """Apply a stage. After the `last` one, nothing more is sampled."""
 
-        def apply(canvas: Canvas) -> float:
-            start = time.thread_time()
+        def apply(canvas: Canvas) -> tuple[Canvas, float]:
+            canvas, start = canvas.copy(), time.thread_time()
             canvas.move_to(stage.step.scale)
             stage.correct(canvas)
-            return time.thread_time() - start
+            return canvas, time.thread_time() - start
 
-        thread_map(apply, [] if last else self._canvases)
-        self._busy += sum(thread_map(apply, self._judged))
+        self._canvases = [canvas for canvas, _ in thread_map(apply, [] if last else self._canvases)]
+        judged = thread_map(apply, self._judged)
+        self._judged, self._busy = [canvas for canvas, _ in judged], self._busy + sum(taken for _, taken in judged)
         self.stages += (stage,)
 
     def judge(self, *stages: Stage) -> tuple[list[float], float]:
@@ -116,26 +112,23 @@ class Trainer:
         share = budget.samples / sum(canvas.estimate[0].size for canvas in self._canvases)
         parts = thread_map(lambda index: self._sample_one(index, step, share), range(len(self._canvases)))
         rng = np.random.default_rng([self._seed, len(self.stages)])
-        joined = (Samples.join([p for part in parts for p in part[c]], rng) for c in step.channels)
+        joined = (Samples.join([part[c] for part in parts], rng) for c in step.channels)
         return [
             replace(each, importance=block(step.gates).importance, presentations=budget.presentations)
             for each in joined
         ]
 
-    def _sample_one(self, index: int, step: Step, share: float) -> dict[int, list[Samples]]:
+    def _sample_one(self, index: int, step: Step, share: float) -> dict[int, Samples]:
         canvas, rng = self._canvases[index], np.random.default_rng([self._seed, len(self.stages), index])
         view, error = View(canvas, step.channels), self._targets[index][step.scale] - canvas.estimate
-        error *= self._share
         chosen = rng.random(error.shape[1:], np.float32) < share
         # Examples count alike, however strong their noise, as they do in a mean PSNR.
         typical = np.float32(canvas.noise.typical_level)
-        parts: dict[int, list[Samples]] = {c: [] for c in step.channels}
-        for rows, c, patches, gates in step.strips(view):
-            y, x = np.nonzero(chosen[rows])
-            level = view.level(c)[rows][y, x]
-            own_gates = gates[y // (len(patches) // len(gates)), :, x]
-            parts[c].append(Samples(patches[y, :, x], own_gates, error[c, rows][y, x] / level, level / typical))
-        return parts
+        levels = {c: view.level(c)[chosen] for c in step.channels}
+        return {
+            c: Samples(*matrices, error[c][chosen] / levels[c], levels[c] / typical)
+            for c, matrices in step.sample(view, chosen).items()
+        }
 
 
 def _expected(example: Example) -> Floats:
