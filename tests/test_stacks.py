@@ -54,6 +54,37 @@ def test_drift_and_panning_are_followed(builtin, speed):
     assert "drift" in builtin.plan(recorded(clean), axes="TYX")[0].note
 
 
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_neighbour_with_no_value_there_does_no_harm(builtin, colour):
+    clean = np.stack([picture(colour=colour, side=96)] * 8)
+    stack, axes = recorded(clean).astype(np.float32), "TYXS"[: clean.ndim]
+    stack[::3, :, :30] = np.nan  # as registration leaves it
+    together, apart = (builtin.apply(stack, axes=axes, neighbours=n)[4, :, :30] for n in (True, False))
+    assert psnr(clean[4, :, :30], together) > psnr(clean[4, :, :30], apart) - 0.3
+
+
+@pytest.mark.parametrize("width", [0, 0.7])
+def test_still_texture_as_fine_as_noise_is_kept(builtin, width):
+    texture = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(96, 96)), width)
+    texture *= 15 / texture.std()
+    result = builtin.apply(recorded(np.stack([120 + texture] * 16)), axes="TYX", dtype="float32")
+    assert np.vdot(result[8] - 120, texture) / np.vdot(texture, texture) > 0.7
+
+
+def test_a_thing_that_moves_is_no_cut_and_no_drift(builtin):
+    clean = np.stack([110 + 0.3 * (data.gravel()[:128, :128] - 128.0)] * 12)
+    for t, plane in enumerate(clean):
+        plane[8 + 9 * t : 28 + 9 * t, 20 + t : 45 + t] = 245
+    links = builtin.plan(recorded(clean), axes="TYX")[0].links
+    assert list(links.places.values()) == [(0, t, (0, 0)) for t in range(12)]
+
+
+def test_neighbours_show_that_texture_is_no_noise(builtin):
+    clean = np.stack([np.random.default_rng(3).normal(120, 14, (128, 128))] * 8)
+    assert builtin.plan(recorded(clean, 20), axes="TYX")[0].level == pytest.approx(20, rel=0.08)
+    assert builtin.plan(recorded(clean, 20)[0])[0].level > 23
+
+
 @pytest.mark.parametrize("axes", ["TYX", "QYX"])
 def test_the_pages_of_a_scan_lose_nothing(builtin, axes):
     pages = np.stack([picture(name, side=128) for name in ("camera", "astronaut", "coffee", "chelsea", "coins")])

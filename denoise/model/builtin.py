@@ -11,11 +11,11 @@ from denoise.pyramid import BLOCK
 from denoise.stages import Cascade
 from denoise.stages.stage import Stage
 
-# The weights of each pilot, and in how many orientations it sees each plane.
+# The weights of each pilot, and how many looks it takes at each plane.
 _PILOTS = {
     ("normal", False): ("small", 1),
     ("best", False): ("large", 4),
-    ("normal", True): ("stack", 2),
+    ("normal", True): ("stack", 1),
     ("best", True): ("stack", 8),
 }
 
@@ -41,4 +41,4 @@ def cascade(noise: NoiseModel, effort: str, for_stacks: bool = False) -> Cascade
 
 def halo(colour: bool, effort: str) -> int:
     """The widest halo of a built-in filter. The shipped stages reach less than a `BLOCK`."""
-    return pilot(effort).halo(colour) + BLOCK
+    return max(pilot(effort, for_stacks).halo(colour) for for_stacks in (False, True)) + BLOCK

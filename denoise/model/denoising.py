@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from denoise.intensity import dithered, store, working_type
 from denoise.model import region
-from denoise.model.links import Shift
+from denoise.model.links import FARTHEST, Shift
 from denoise.model.plan import COMPONENTS, Plan, component_index
 from denoise.model.region import Region
 from denoise.parallel import thread_map
 from denoise.pyramid import Box
 from denoise.series import Index, Series
-from denoise.tiles import grown, over_tiles, relative, tiles, whole
+from denoise.tiles import grown, light_jobs, over_tiles, relative, tiles, whole
 
 # Regions are done one after another, each by all the threads. These sizes hold about 200 MB of working planes.
 _REGIONS = {"grey": (3200, 3200), "colour": (1600, 3200), "stack": (1100, 1100)}
@@ -112,9 +112,7 @@ def _region(
 
     plane = read(index)
     around = grown(box, chosen.halo + region.HALO, plane.shape[:2])
-    neighbours = [
-        [shifted(read(other), shift, around, plane) for other, shift in group] for group in groups if any(groups)
-    ]
+    neighbours = [[shifted(read(other), shift, around) for other, shift in group] for group in groups if any(groups)]
     corner = origin[0] + around[0].start, origin[1] + around[1].start
     if (stripes := plan.stripes.get(index)) is not None:
         stripes = np.broadcast_to(stripes, (len(stripes), source.height, source.width))[:, origin[0] :, origin[1] :][
@@ -127,17 +125,18 @@ def _region(
     return found, around
 
 
-def shifted(plane: NDArray[Any], shift: Shift, box: Box, stand_in: NDArray[Any]) -> NDArray[Any]:
-    """What a neighbour shows of a box. Beyond its border, the plane that it helps stands in."""
+def shifted(plane: NDArray[Any], shift: Shift, box: Box) -> NDArray[Any]:
+    """What a neighbour shows of a box. Beyond its border it is mirrored, which the pilot takes for motion."""
     moved = tuple(slice(side.start + by, side.stop + by) for side, by in zip(box, shift, strict=True))
-    inside = tuple(
-        slice(max(0, side.start), min(size, side.stop)) for side, size in zip(moved, plane.shape, strict=False)
-    )
-    if inside == moved:
+    if all(side.start >= 0 and side.stop <= size for side, size in zip(moved, plane.shape, strict=False)):
         return plane[moved]
-    pixels = stand_in[box].copy()
-    pixels[relative(inside, moved)] = plane[inside]
-    return pixels
+    rows, columns = (
+        np.pad(np.arange(size), FARTHEST, "symmetric")[FARTHEST + side.start : FARTHEST + side.stop]
+        for side, size in zip(moved, plane.shape, strict=False)
+    )
+    left, right = columns.min(), columns.max() + 1
+    mirrored: NDArray[Any] = plane[rows, left:right].take(columns - left, axis=1)
+    return mirrored
 
 
 @dataclass(frozen=True)
@@ -155,7 +154,9 @@ class _Piece:
         if estimated is None and self.target.dtype == self.pixels.dtype:
             self.target[...] = self.pixels[self.box]
         else:
-            over_tiles(lambda tile: self._write_tile(tile, estimated, tally), self.box, region.TILE, jobs)
+            over_tiles(
+                lambda tile: self._write_tile(tile, estimated, tally), self.box, region.TILE, light_jobs(self.box, jobs)
+            )
 
     def _write_tile(self, tile: Box, estimated: tuple[Region, Box] | None, tally: Tally) -> None:
         # Only the change passes through float32, so wider types keep their precision.

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from denoise.model import links
 from denoise.model.denoising import Tally, fill
 from denoise.model.plan import Plan
-from denoise.pilot import inputs
+from denoise.pilot import merging
 from denoise.pyramid import Mask
 from denoise.series import Index, Series
 from denoise.tiles import aligned
 
 # In smaller chunks the overlap would be most of the work.
-_SMALLEST_SIDE, _SMALLEST_STACK_SIDE, _FEWEST_PLANES = 1024, 512, 2 * inputs.REACH + 2
+_SMALLEST_SIDE, _SMALLEST_STACK_SIDE, _FEWEST_PLANES = 1024, 512, 2 * merging.REACH + 2
 
 
 class Planning:
@@ -45,7 +45,7 @@ def denoised(
     """
     down = len(series.shape)
     halo += 0 if axis is None else links.FARTHEST
-    depths = {down: halo, down + 1: halo} | ({} if axis is None else {axis: inputs.REACH})
+    depths = {down: halo, down + 1: halo} | ({} if axis is None else {axis: merging.REACH})
     side = _SMALLEST_SIDE if axis is None else _SMALLEST_STACK_SIDE
     steps = {k: aligned(max(series.lazy.chunksize[k], side, halo)) for k in (down, down + 1)}
     steps |= {} if axis is None else {axis: _FEWEST_PLANES}

@@ -11,7 +11,7 @@ from denoise.intensity import to_brightness
 from denoise.model.sampling import channel_indices, parts
 from denoise.noise.model import NoiseModel
 from denoise.noise.sample import is_constant
-from denoise.pilot import inputs
+from denoise.pilot import merging
 from denoise.pyramid import Floats, blur, pyramid, shrink
 from denoise.series import Index, Series
 
@@ -23,7 +23,9 @@ _SMALLEST_TO_FOLLOW = 48
 _HELD_BYTES = 400_000_000  # of planes at once; it shortens the reach in stacks of very large planes
 _RELATED = {"T": 0.2, "Z": 0.2}  # the least correlation of neighbours' detail; other axes need `_CLEARLY`
 _CLEARLY = 0.5
+_STILL = 0.5  # of the frame
 _DETAIL_SHARE = 0.8  # of the variance of noise that is left once a blur is taken off
+_OUTVOTED = 0.25  # of the parts; where noise alone decides, half of them fit better for a step
 _MEMORY = 0.7  # of the template that drift is measured against, from one plane to the next
 
 
@@ -47,7 +49,7 @@ class Links:
             own_run, own_place, (y, x) = self.places.get(other, (-2, 0, (0, 0)))
             if own_run == run and max(abs(y - top), abs(x - left)) <= FARTHEST:
                 found.setdefault(own_place - place, (other, (y - top, x - left)))
-        return [[found[k] for k in group if k in found] for group in inputs.GROUPS]
+        return [[found[k] for k in group if k in found] for group in merging.GROUPS]
 
     @property
     def linked(self) -> int:
@@ -76,7 +78,7 @@ def find(series: Series, channel: int, component: int | None, noise: NoiseModel)
         line = [_along(start, axis, k) for k in range(series.shape[axis])]
         places |= {i: place for i, place in zip(line, _follow(middles(line), noise, least), strict=True) if place}
     plane_bytes = series.height * series.width * (3 if series.colour else 1) * series.dtype.itemsize
-    links = Links(axis, int(np.clip(_HELD_BYTES // plane_bytes // 2, 1, inputs.REACH)), places)
+    links = Links(axis, int(np.clip(_HELD_BYTES // plane_bytes // 2, 1, merging.REACH)), places)
     return links if links.linked else None
 
 
@@ -93,7 +95,7 @@ def _likest_axis(series: Series) -> int:
             if a.var() * b.var() and (a != b).any()
         ]
         # More planes along an axis average more noise away.
-        return float(np.median(errors or [np.inf])) * (1 + 0.3 / min(series.shape[axis], inputs.REACH))
+        return float(np.median(errors or [np.inf])) * (1 + 0.3 / min(series.shape[axis], merging.REACH))
 
     axes = stack_axes(series)
     return axes[0] if len(axes) == 1 else min(axes, key=unlikeness)
@@ -128,13 +130,18 @@ def _follow(planes: Iterator[Floats], noise: NoiseModel, least: float) -> Iterat
 
 
 def _related(last: Floats, plane: Floats, step: Shift, noise: NoiseModel, least: float) -> bool:
-    """Whether two planes share their detail. On a named axis, planes with hardly any count as related too."""
+    """Whether two planes share their detail. On a named axis it is enough that they have hardly any, or that much of
+    the frame stays as it was while something bright moves.
+    """
     sizes = [size - abs(by) for size, by in zip(plane.shape, step, strict=True)]
     first, second = (
         shrink(shrink(each[max(0, sign * step[0]) :, max(0, sign * step[1]) :][: sizes[0], : sizes[1]]))
         for each, sign in ((last, -1), (plane, 1))
     )
-    by_noise = _DETAIL_SHARE * float(np.mean(noise.level_at(first[::2, ::2], 2, 0) ** 2))
+    variance = float(np.mean(noise.level_at(first[::2, ::2], 2, 0) ** 2))
+    if least != _CLEARLY and np.mean(blur((first - second) ** 2) < 4 * variance) > _STILL:
+        return True
+    by_noise = _DETAIL_SHARE * variance
     first, second = first - blur(blur(first)), second - blur(blur(second))
     shared, own = float(np.mean(first * second)), float(np.mean(first**2 + second**2)) / 2 - by_noise
     if least == _CLEARLY:
@@ -153,14 +160,14 @@ class _Tracker:
         self._template = self._spectrum(plane)
 
     def _spectrum(self, plane: Floats) -> NDArray[np.complex64]:
-        spectrum: NDArray[np.complex64] = np.fft.rfft2((plane - plane.mean()) * self._taper) * self._band
-        return spectrum
+        return np.fft.rfft2((plane - plane.mean()) * self._taper).astype(np.complex64, copy=False)
 
     def locate(self, plane: Floats, before: Shift) -> Shift:
         """The plane's drift: that of the one `before`, unless another fits clearly better."""
         spectrum = self._spectrum(plane)
-        scale = plane.size / 2 / (np.sqrt(_energy(spectrum) * _energy(self._template)) + 1e-30)
-        fits = np.fft.irfft2(spectrum * self._template.conj(), plane.shape) * scale
+        own, template = spectrum * self._band, self._template * self._band
+        scale = plane.size / 2 / (np.sqrt(_energy(own) * _energy(template)) + 1e-30)
+        fits = np.fft.irfft2(own * template.conj(), plane.shape) * scale
         peak = np.unravel_index(np.argmax(fits), fits.shape)
         step = [(int(at) + size // 2) % size - size // 2 for at, size in zip(peak, fits.shape, strict=True)]
         best, chance = float(fits[peak]), 4.5 / plane.size**0.5  # the spread of the fit of unrelated detail
@@ -185,8 +192,13 @@ class _Tracker:
         """Whether more parts fit better for the step than worse. One bright thing that moves is no drift."""
         if not any(step):
             return True
-        still, moved = (np.fft.irfft2(spectrum - each) ** 2 for each in (self._template, self._moved(step)))
-        return bool(np.median(pyramid((still - moved).astype(np.float32), 5)[-1]) > 0)
+        differences = np.array([spectrum - self._template, spectrum - self._moved(step)])
+
+        def better(band: Floats | int) -> float:
+            still, moved = np.fft.irfft2(differences * band) ** 2
+            return float(np.mean(pyramid((still - moved).astype(np.float32), 5)[-1] > 0))
+
+        return better(self._band) > 0.5 and better(1) > _OUTVOTED  # fine texture shows only without the blur
 
 
 def _energy(spectrum: NDArray[np.complex64]) -> float:

@@ -199,7 +199,8 @@ class Model:
         if len(stacked) > 1:
             result = _planned_lazily(series, self._logged_plans(series, options), hidden)
         else:
-            own = [c.filter for c in self.calibration.channels if c] if self.calibration else []
+            channels = self.calibration.channels if self.calibration else ()
+            own = [each for c in channels if c for each in (c.filter, c.for_stacks) if each]
             halo = max([builtin.halo(series.colour, options.effort), *(each.halo for each in own)]) + region.HALO
             planning = lazy.Planning(lambda: self._logged_plans(series, options))
             dtype = series.dtype if options.dtype is None else np.dtype(options.dtype)

@@ -1,7 +1,7 @@
 """Denoise a region of a plane by its plan: prepare it, estimate it, and work out the change to its pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,16 @@ from denoise.model.plan import Plan
 from denoise.noise import impulses, inpainting, padding
 from denoise.noise.padding import union
 from denoise.pilot.estimate import Noisy
-from denoise.pyramid import (
-    MEAN_HALO,
-    Box,
-    Floats,
-    Mask,
-    from_opponent,
-    to_opponent,
-)
-from denoise.stages import Cascade, Filter, finishing
-from denoise.tiles import aligned, grown, over_tiles, relative
+from denoise.pyramid import MEAN_HALO, Box, Floats, Mask, from_opponent, to_opponent
+from denoise.stages import Filter, finishing
+from denoise.tiles import aligned, grown, light_jobs, over_tiles, relative
 
 TILE = (320, 1024)  # for the steps around the filter, whose halos are cheap
 _REPAIR_HALO = impulses.HALO + inpainting.HALO + 1  # impulses, holes and defects
 _PREPARE_HALO = aligned(_REPAIR_HALO + padding.HALO)
 HALO = 2 * MEAN_HALO + _PREPARE_HALO  # beyond the filter's own
+# A difference that is large in luma and both chromas. With none, the pilot would take the noise for still texture.
+_ABSENT = np.array([1, 3, 9], np.float32)[:, None, None]
 _POLISH = 0.2  # of the level, for each unit of strength above 1: detail this faint is smoothed away
 
 
@@ -54,16 +49,15 @@ class Region:
             tuple(map(len, self.neighbours)),
         )
         self._unchanged = np.zeros(shape, bool)
-        self._repairs = bool(self.plan.defects or noise.impulses.share or noise.impulses.hot or noise.impulses.lone)
-        self._repaired = np.zeros_like(planes) if self._repairs else None
+        repairs = self.plan.defects or noise.impulses.share or noise.impulses.hot or noise.impulses.lone
+        self._repaired = np.zeros_like(planes) if repairs else None
         self._mean_halo = 2 * MEAN_HALO if self.plan.counted else MEAN_HALO
         estimated = grown(keep, self._mean_halo, shape)
-        over_tiles(self._prepare, grown(estimated, self.filter.halo, shape), TILE, jobs)
-        stronger = np.maximum(self._strengths, 1)
-        if isinstance(self.filter, Cascade) and self.filter.pilot:
-            # Told of far too much noise, the pilot leaves blotches. So beyond 2 it is mostly the polish that grows.
-            stronger = np.minimum(stronger, 2 + (stronger - 2).clip(0) / 4)
-        chosen = self.filter if stronger.max() == 1 else replace(self.filter, noise=noise.times(stronger[:, 0]))
+        over_tiles(
+            self._prepare, grown(estimated, self.filter.halo, shape), TILE, jobs if repairs else light_jobs(keep, jobs)
+        )
+        stronger = np.maximum(self._strengths[:, 0], 1)
+        chosen = self.filter if stronger.max() == 1 else self.filter.strengthened(stronger)
         self._estimate = chosen.estimate(self._noisy, estimated, jobs)
 
     @property
@@ -83,7 +77,7 @@ class Region:
 
         floats = self.pixels.dtype.kind == "f"
         holes = missing is not None or (floats and not np.isfinite(self.pixels[seen]).all())
-        around = grown(tile, _REPAIR_HALO if holes or self._repairs else 0, shape)
+        around = grown(tile, _REPAIR_HALO if holes or self._repaired is not None else 0, shape)
         inner, planes = relative(tile, around), to_brightness(self.pixels[around], noise.low, noise.high)
         if missing is not None:
             planes[:, missing[relative(around, seen)]] = np.nan
@@ -143,7 +137,7 @@ def compare(
     untrue: Mask | None,
     differences: Floats,
 ) -> None:
-    """Fill `differences` with `Noisy.neighbours`. Where either side has no true value, they do not differ."""
+    """Fill `differences` with `Noisy.neighbours`. Where the plane itself has no true value, they do not differ."""
     own = pixels.astype(working_type(pixels.dtype))
     for group, target in zip(groups, differences, strict=True):
         with np.errstate(invalid="ignore", over="ignore"):
@@ -153,7 +147,7 @@ def compare(
             total *= 1 / (max(1, len(group)) * span)
         planes = np.atleast_3d(total).transpose(2, 0, 1)
         if pixels.dtype.kind == "f":
-            planes = np.where(np.abs(planes) < FARTHEST, planes, 0)
+            planes = np.where(np.abs(planes) < FARTHEST, planes, _ABSENT[: len(planes)])
         target[...] = to_opponent(
             (planes if untrue is None else np.where(untrue, 0, planes)).astype(np.float32, copy=False)
         )

@@ -9,16 +9,17 @@ import numpy as np
 
 from denoise.noise.model import NoiseModel
 from denoise.parallel import thread_map
-from denoise.pilot import inputs, specks
+from denoise.pilot import inputs, merging, specks
 from denoise.pilot.inputs import Bytes, Told
 from denoise.pilot.network import MULTIPLE, SIGNED, Network
 from denoise.pyramid import Box, Floats, blur, enlarge, padded_to, repeated, shrink
 from denoise.tiles import aligned, grown, halved, over_tiles, relative, tiles, whole
 
-_TILE = (1088, 1088)  # large, since the halo is wide; the network's planes then take 60 MB
+_TILE = (1312, 2048)  # large, since the halo is wide; the network's planes then take 100 MB
 _FINE_TILE = (256, 1024)
 _FINE_HALO = 12  # a multiple of 4, so that a tile starts on a block of the half-size estimate
-_WAYS = (3, 5, 6, 1, 2, 4, 7)  # the most unlike the plane's own orientation first
+# Further looks at a plane, the most useful first: an orientation, and a shift against the network's grids.
+_LOOKS = ((3, (5, 3)), (5, (2, 5)), (6, (7, 6)), (1, (4, 4)), (2, (1, 7)), (4, (6, 1)), (7, (3, 2)))
 _TYPICAL_DOUBT = -2  # the log of the squared error, in levels, for an output of 0
 _FAINTEST_EDGE = 0.3  # luma's energy, over that of chroma's noise, at which chroma follows it half as much
 _FINE_MARGIN = 1.8  # chroma's finest detail is kept where its energy is more than this many times the noise's
@@ -31,7 +32,7 @@ class Noisy:
     planes: Floats
     marks: Floats | None = None  # +1 and -1 where dense impulses were, in the grey or RGB channels
     gain: Floats | None = None  # multiplies the noise level of each 2×2 block
-    neighbours: Floats | None = None  # (groups, C, H, W): the mean of each of `inputs.GROUPS`, less these planes
+    neighbours: Floats | None = None  # (groups, C, H, W): the mean of each of `merging.GROUPS`, less these planes
     counts: tuple[int, ...] = ()  # of the planes in those groups
 
     def __getitem__(self, box: Box) -> Self:
@@ -50,6 +51,21 @@ class Noisy:
     def padded(self) -> Self:
         """With sides that the network takes."""
         return self._each(partial(padded_to, multiple=MULTIPLE), partial(padded_to, multiple=MULTIPLE // 2))
+
+    def shifted(self, shift: tuple[int, int]) -> Self:
+        """Mirrored by `MULTIPLE` pixels along each axis, of which `shift` come before the planes."""
+
+        def pad(planes: Floats, size: int) -> Floats:
+            sides = [(by // size, MULTIPLE // size - by // size) for by in shift]
+            return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + sides, "symmetric")
+
+        return self._each(partial(pad, size=1), partial(pad, size=2))
+
+    def reversed(self) -> Self:
+        """With the neighbours before the plane and those after it exchanged."""
+        order = np.arange(len(self.counts)) ^ 1
+        neighbours = None if self.neighbours is None else self.neighbours[order]
+        return replace(self, neighbours=neighbours, counts=tuple(self.counts[k] for k in order))
 
     def _each(self, full: Callable[[Floats], Floats], half: Callable[[Floats], Floats]) -> Self:
         marks, neighbours = (None if planes is None else full(planes) for planes in (self.marks, self.neighbours))
@@ -87,7 +103,7 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """A network, and in how many of its eight orientations each plane is shown to it.
+    """A network, and how many looks it takes at each plane, each turned another way.
 
     It is told levels that are `boost` times the noise's, in luma and in chroma.
     """
@@ -98,7 +114,7 @@ class Pilot:
 
     @cached_property
     def _halo(self) -> int:
-        return aligned(self.network.halo + specks.HALO, MULTIPLE)
+        return aligned(self.network.halo + specks.HALO, MULTIPLE) + (MULTIPLE if self.turns > 1 else 0)
 
     def halo(self, colour: bool) -> int:
         """How many pixels away the input can affect the estimate."""
@@ -113,19 +129,26 @@ class Pilot:
         noise = noise.times(np.array(self.boost)[[0, 1, 1][: len(noisy.planes)], None])
         result, told, shape = Estimate.empty(noisy.planes.shape), Told.of(noise, 0), noisy.planes.shape[1:]
 
+        needed = grown(box, self._chroma_halo, shape) if noise.colour else box
+        # The network's own threads share a single tile, since cutting it up would add more halo than they lose.
+        threads = jobs if len(tiles(needed, _TILE)) == 1 else 1
+
         def luma(tile: Box) -> None:
             around = grown(tile, self._halo, shape)
-            result.put(0, tile, self._run(noisy[around].channel(0), told)[relative(tile, around)])
+            result.put(0, tile, self._run(noisy[around].channel(0), told, None, threads)[relative(tile, around)])
 
-        needed = grown(box, self._chroma_halo, shape) if noise.colour else box
-        over_tiles(luma, needed, _TILE, jobs)
+        over_tiles(luma, needed, _TILE, jobs // threads)
         if noise.colour:
-            coarse = self._coarse_chroma(noisy[needed], result[needed].planes[0], noise, relative(box, needed), jobs)
+            coarse = self._coarse_chroma(
+                noisy[needed], result[needed].planes[0], noise, relative(box, needed), jobs, threads
+            )
             finish = partial(_add_fine_chroma, result[needed], noisy[needed].planes, coarse, noise)
             over_tiles(finish, relative(box, needed), _FINE_TILE, jobs)
         return result
 
-    def _coarse_chroma(self, noisy: Noisy, luma: Floats, noise: NoiseModel, box: Box, jobs: int) -> Estimate:
+    def _coarse_chroma(
+        self, noisy: Noisy, luma: Floats, noise: NoiseModel, box: Box, jobs: int, threads: int
+    ) -> Estimate:
         """Both chroma planes at half size, where nearly all their detail and most of a camera's noise lie."""
         small = (len(luma) + 1) // 2, (luma.shape[1] + 1) // 2
         result, told = Estimate.empty((2, *small)), [Told.of(noise, c) for c in (1, 2)]
@@ -134,26 +157,31 @@ class Pilot:
             c, tile = task
             around = grown(tile, self._halo, small)
             large = tuple(slice(2 * side.start, 2 * side.stop) for side in around)
-            found = self._run(noisy[large].channel(1 + c).mapped(shrink), told[c], shrink(luma[large]))
+            found = self._run(noisy[large].channel(1 + c).mapped(shrink), told[c], shrink(luma[large]), threads)
             result.put(c, tile, found[relative(tile, around)])
 
         wanted = grown(halved(box), MULTIPLE, small)
-        thread_map(work, [(c, tile) for tile in tiles(wanted, _TILE, (jobs + 1) // 2) for c in (0, 1)], jobs)
+        parts = tiles(wanted, _TILE, (jobs // threads + 1) // 2)
+        thread_map(work, [(c, tile) for tile in parts for c in (0, 1)], jobs // threads)
         return result
 
-    def _run(self, noisy: Noisy, told: Told, luma: Floats | None = None) -> Estimate:
+    def _run(self, noisy: Noisy, told: Told, luma: Floats | None, threads: int = 1) -> Estimate:
         """The estimate of one channel."""
         padded, luma = noisy.padded(), None if luma is None else padded_to(luma, MULTIPLE)
-        noise, level, doubt, given = self._turned(padded, told, luma, 0)
-        for way in _WAYS[: self.turns - 1]:
-            noise += self._turned(padded, told, luma, way)[0]
+        noise, level, doubt, given = self._turned(padded, told, luma, 0, threads)
+        for count, (way, shift) in enumerate(_LOOKS[: self.turns - 1]):
+            seen = (padded if count % 2 else padded.reversed()).shifted(shift)
+            guide = None if luma is None else Noisy(luma).shifted(shift).planes
+            noise += self._turned(seen, told, guide, way, threads)[0][shift[0] :, shift[1] :][whole(noise.shape)]
         if self.turns > 1:
             noise /= self.turns
         estimate = Estimate(np.subtract(padded.planes[0], noise, out=noise)[None], level[None], doubt[None])
         specks.remove(estimate.planes[0], given, level)
         return estimate[whole(noisy.planes.shape[1:])]
 
-    def _turned(self, noisy: Noisy, told: Told, luma: Floats | None, way: int) -> tuple[Floats, Floats, Floats, Bytes]:
+    def _turned(
+        self, noisy: Noisy, told: Told, luma: Floats | None, way: int, threads: int
+    ) -> tuple[Floats, Floats, Floats, Bytes]:
         """The noise as the network sees it when flipped down, flipped across or transposed, by the bits of `way`."""
         flips = np.s_[..., :: -1 if way & 1 else 1, :: -1 if way & 2 else 1]
 
@@ -164,8 +192,10 @@ class Pilot:
         marks = None if noisy.marks is None else noisy.marks[0]
         given, level = inputs.encode(noisy.planes[0], told, noisy.gain, marks, None if luma is None else turn(luma))
         if noisy.neighbours is not None:
-            given, conditions[-1] = inputs.with_neighbours(given, level, noisy.neighbours[:, 0], noisy.counts), 0
-        outputs = np.subtract(self.network.run(given, conditions), inputs.ZERO, dtype=np.float32)
+            given, conditions[-1] = merging.with_neighbours(given, level, noisy.neighbours[:, 0], noisy.counts), 0
+        outputs = np.subtract(self.network.run(given, conditions, threads), inputs.ZERO, dtype=np.float32)
+        if noisy.neighbours is not None:
+            outputs[:4] -= merging.mixed_in(given, outputs)
         outputs[:4] *= level * np.float32(1 / inputs.STEPS)
         noise = inputs.from_blocks(outputs[:4])
         return (noise.T if way & 4 else noise)[flips], level, outputs[4] * SIGNED[0] + _TYPICAL_DOUBT, given

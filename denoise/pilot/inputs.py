@@ -20,11 +20,6 @@ ZERO = 128  # the byte that stands for 0
 FINE, COARSE, GRADIENT, SLOPE, INSIDE = slice(0, 4), slice(4, 8), slice(8, 10), 10, 11
 MARKS, GUIDE = slice(12, 16), slice(16, 20)  # only where there are dense impulses, or luma to guide chroma
 CHANNELS, CONDITIONS = 20, 7
-# The pilot for stacks has further inputs: how the means of these groups of planes differ from the plane itself,
-# and how many planes each group really has.
-GROUPS = tuple(tuple(side * k for k in ks) for ks in ((1,), (2,), range(3, 7), range(7, 16)) for side in (-1, 1))
-REACH = 15
-NEIGHBOURS, PRESENT = slice(20, 52), slice(52, 60)
 TRANSPOSED = np.array([1, 1, 1, -1, -1, 1, 1], np.float32)  # what that does to the conditions
 HALO = 4  # pixels
 
@@ -61,7 +56,7 @@ class Told:
             grain = np.append(grain[1:], grain[-1] / 2)  # the next halving was not measured; noise whitens as it goes
         direction = (0, 0) if chroma else np.clip(noise.direction, -1.5, 1.5)
         conditions = np.array([*(2 * grain), *direction, noise.impulses.dense and not chroma, chroma], np.float32)
-        return cls(levels.astype(np.float32), _to_bytes(32 * np.arcsinh(8 * slopes)), conditions)
+        return cls(levels.astype(np.float32), to_bytes(32 * np.arcsinh(8 * slopes)), conditions)
 
     def entries(self, brightness: Floats) -> NDArray[np.int32]:
         """The index into the tables of each brightness."""
@@ -89,31 +84,19 @@ def encode(
 
     inputs = np.empty((MARKS.start if marks is None and guide is None else MARKS.stop, *mean.shape), np.uint8)
     differences *= steps
-    _to_bytes(differences * (1 / _COARSE_RANGE), inputs[COARSE])
-    _to_bytes(differences, inputs[FINE])
+    to_bytes(differences * (1 / _COARSE_RANGE), inputs[COARSE])
+    to_bytes(differences, inputs[FINE])
     edged = mirrored(mean, 1)
-    _to_bytes((edged[2:, 1:-1] - edged[:-2, 1:-1]) * steps, inputs[GRADIENT][0])
-    _to_bytes((edged[1:-1, 2:] - edged[1:-1, :-2]) * steps, inputs[GRADIENT][1])
+    to_bytes((edged[2:, 1:-1] - edged[:-2, 1:-1]) * steps, inputs[GRADIENT][0])
+    to_bytes((edged[1:-1, 2:] - edged[1:-1, :-2]) * steps, inputs[GRADIENT][1])
     told.slopes.take(entries, out=inputs[SLOPE], mode="clip")
     inputs[INSIDE] = ZERO + STEPS  # convolutions pad with zeros, so this shows where the border is
     if guide is not None:
         guide *= steps
-        _to_bytes(127 * guide / (np.abs(guide) + _GUIDE_KNEE), inputs[MARKS])
+        to_bytes(127 * guide / (np.abs(guide) + _GUIDE_KNEE), inputs[MARKS])
     elif marks is not None:
-        _to_bytes(2 * STEPS * to_blocks(marks), inputs[MARKS])
+        to_bytes(2 * STEPS * to_blocks(marks), inputs[MARKS])
     return inputs, level
-
-
-def with_neighbours(given: Bytes, level: Floats, differences: Floats, counts: tuple[int, ...]) -> Bytes:
-    """What `encode` gave, for the pilot for stacks. `differences` are (groups, H, W)."""
-    inputs, steps = np.empty((MARKS.start + 5 * len(GROUPS), *level.shape), np.uint8), STEPS / level
-    inputs[: MARKS.start] = given[: MARKS.start]
-    for k, (group, count) in enumerate(zip(GROUPS, counts, strict=True)):
-        blocks = to_blocks(differences[k])
-        blocks *= steps
-        _to_bytes(blocks, inputs[MARKS.start + 4 * k : MARKS.start + 4 * k + 4])
-        inputs[k - len(GROUPS)] = ZERO + round(2 * STEPS * (count / len(group)) ** 0.5)
-    return inputs
 
 
 def to_blocks(plane: Floats) -> Floats:
@@ -138,7 +121,7 @@ def _centred(plane: Floats) -> tuple[Floats, Floats]:
     return blocks, mean
 
 
-def _to_bytes(values: NDArray[np.floating], target: Bytes | None = None) -> Bytes:
+def to_bytes(values: NDArray[np.floating], target: Bytes | None = None) -> Bytes:
     """Round and clip values, which this changes."""
     target = np.empty(values.shape, np.uint8) if target is None else target
     values += ZERO + 0.5

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.graph import Graph, session_of
-from denoise.pilot import inputs
+from denoise.pilot import inputs, merging
 from denoise.pilot.inputs import Bytes
 from denoise.pyramid import Floats
 
 MULTIPLE = 8  # pixels; a plane's sides are multiples of this
-OUTPUTS = 16  # four noise values and the log of the expected error; the fast kernels need a multiple of 16
+OUTPUTS = 16  # four noise values, the log of the expected error, and `merging.WEIGHTS`; fast kernels need 16
 LEVELS = 3
 _MOST_CHANNELS, _MOST_LAYERS = 1024, 64
 
@@ -43,20 +43,20 @@ class Network:
         reach += 2 * len(self._blocks("middle"))
         for level in reversed(range(LEVELS - 1)):
             reach = 2 * reach + 2 * len(self._blocks(f"down{level}"))
-        return 2 * (reach + 1) + inputs.HALO
+        return 2 * (reach + 1) + inputs.HALO + (merging.HALO if self.for_stacks else 0)
 
-    def run(self, given: Bytes, conditions: Floats) -> Bytes:
-        """The outputs, (5, h, w), for what `inputs.encode` gave."""
-        first = inputs.NEIGHBOURS if len(given) > inputs.CHANNELS else inputs.GUIDE if conditions[-1] else inputs.MARKS
-        channels = np.r_[: inputs.MARKS.start, first.start : inputs.PRESENT.stop][: len(given)]
-        session = session_of(self, lambda: self._session(channels), int(channels[-1]))
+    def run(self, given: Bytes, conditions: Floats, threads: int = 1) -> Bytes:
+        """The outputs, (5, h, w) or more, for what `inputs.encode` or `merging.with_neighbours` gave."""
+        first = merging.DIFFERENCES if self.for_stacks else inputs.GUIDE if conditions[-1] else inputs.MARKS
+        channels = np.r_[: inputs.MARKS.start, first.start : merging.DEPARTURES.stop][: len(given)]
+        session = session_of(self, lambda: self._session(channels, threads), (int(channels[-1]), threads))
         result: Bytes = session.run(None, {"inputs": given[None], **self._scales(conditions)})[0][0]
         return result
 
     @property
     def for_stacks(self) -> bool:
         """Whether it takes neighbouring planes."""
-        return bool(self.arrays["entry.weight"].shape[1] == inputs.PRESENT.stop)
+        return bool(self.arrays["entry.weight"].shape[1] == merging.DEPARTURES.stop)
 
     def is_sound(self) -> bool:
         """Whether the arrays make a network of a sensible size. ONNX Runtime checks their shapes as it runs."""
@@ -73,11 +73,16 @@ class Network:
         ):
             return False
         given = np.zeros((inputs.MARKS.start, MULTIPLE, MULTIPLE), np.uint8)
+        wanted = self._outputs, MULTIPLE, MULTIPLE
         try:
             with np.errstate(all="raise", under="ignore"):
-                return self.run(given, np.zeros(inputs.CONDITIONS, np.float32)).shape == (5, MULTIPLE, MULTIPLE)
+                return self.run(given, np.zeros(inputs.CONDITIONS, np.float32)).shape == wanted
         except Exception:  # its errors have no base class of their own
             return False
+
+    @property
+    def _outputs(self) -> int:
+        return merging.WEIGHTS.stop if self.for_stacks else merging.WEIGHTS.start
 
     def _blocks(self, group: str) -> list[str]:
         suffix = ".first.weight"
@@ -94,7 +99,7 @@ class Network:
             for layer in layers
         }
 
-    def _session(self, channels: NDArray[np.intp]) -> Any:
+    def _session(self, channels: NDArray[np.intp], threads: int) -> Any:
         graph = Graph()
         layers = _Layers(graph, {**self.arrays, "entry.weight": self.arrays["entry.weight"][:, channels]})
         value = graph.add("Transpose", graph.input("inputs", np.uint8), perm=(0, 2, 3, 1)), SIGNED
@@ -106,7 +111,9 @@ class Network:
         for level in reversed(range(LEVELS - 1)):
             value = layers.residual(self._blocks(f"up{level}"), layers.enlarge(f"enlarge{level}", value, skips.pop()))
         planes = graph.add("Transpose", layers.convolve("exit", value)[0], perm=(0, 3, 1, 2))
-        return graph.session(graph.add("Slice", planes, *np.array([[0], [5], [1]])), np.uint8)
+        return graph.session(
+            [graph.add("Slice", planes, *np.array([[0], [self._outputs], [1]]))], np.uint8, threads, large=True
+        )
 
 
 @dataclass(frozen=True)

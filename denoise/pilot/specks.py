@@ -2,30 +2,34 @@
 
 import numpy as np
 
-from denoise.noise.ranks import neighbours_set
+from denoise.noise.ranks import neighbours_set, reflected
 from denoise.pilot import inputs
 from denoise.pilot.inputs import Bytes
 from denoise.pyramid import Floats
 
 HALO = 1  # beyond the network's, which is far wider than the search for overflows
-_AGREE = 3  # neighbours that lie within `_FLAT` levels of each other show a flat ground
-_FLAT, _LARGEST = 1.5, 5  # levels; a pixel further from that ground is no noise
-_SHARE = np.float32(0.8)
+_VERY_BRIGHT = inputs.ZERO + 96  # 48 levels above the local mean; beside weaker edges this would only cost detail
+_ALIKE, _FEWEST_ALIKE = 4, 3  # so many neighbours within so many levels of a pixel are its ground
+_LEFT = 0.7  # levels from that ground
 _AROUND = [(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
 
 
 def remove(estimate: Floats, given: Bytes, level: Floats) -> None:
-    """In place, move a pixel there that lies a little below or above all its neighbours towards their flat ground."""
-    overflowed = (given[inputs.FINE].min(axis=0) == 1) | (given[inputs.FINE].max(axis=0) == 255)
-    if not overflowed.any():
+    """In place, move the pixels there towards the mean of their like neighbours."""
+    near = given[inputs.COARSE].max(axis=0) >= _VERY_BRIGHT
+    if not near.any():
         return
-    rows, columns = np.divmod(np.flatnonzero(overflowed | (neighbours_set(overflowed) > 0)), level.shape[1])
+    for _ in range(2):  # the object also raises the level of the blocks around it
+        near |= neighbours_set(near) > 0
+        padded = reflected(level)
+        level = np.minimum(np.minimum(padded[:-2], padded[2:]), padded[1:-1])
+        level = np.minimum(np.minimum(level[:, :-2], level[:, 2:]), level[:, 1:-1])
+    rows, columns = np.nonzero(near)
     unit, width = np.tile(level[rows, columns], 4), estimate.shape[1] + 2
     y, x = (np.concatenate([2 * at + k for k in ks]) for at, ks in ((rows, (0, 0, 1, 1)), (columns, (0, 1, 0, 1))))
-    padded, places = np.pad(estimate, 1, "reflect").ravel(), (y + 1) * width + x + 1
-    own, around = padded[places], np.array([padded.take(places + dy * width + dx) for dy, dx in _AROUND])
-    for sign, outside in ((1, own < around.min(axis=0)), (-1, own > around.max(axis=0))):
-        nearest = np.sort(sign * around[:, outside], axis=0)[:_AGREE]
-        gap = nearest.mean(axis=0) - sign * own[outside]
-        speck = (nearest[-1] - nearest[0] < _FLAT * unit[outside]) & (gap < _LARGEST * unit[outside])
-        estimate[y[outside], x[outside]] += sign * _SHARE * gap * speck
+    pixels, places = reflected(estimate).ravel(), (y + 1) * width + x + 1
+    steps = (np.array([pixels.take(places + dy * width + dx) for dy, dx in _AROUND]) - pixels[places]) / unit
+    alike = np.abs(steps) < _ALIKE
+    count = alike.sum(axis=0, dtype=np.float32)
+    gap = np.where(count >= _FEWEST_ALIKE, (steps * alike).sum(axis=0) / np.maximum(count, 1), 0)
+    estimate[y, x] += unit * (gap - gap.clip(-_LEFT, _LEFT))
