@@ -9,7 +9,8 @@ from scipy.special import ndtr
 from denoise.noise import simulate
 
 Pair = tuple[Picture, Picture]
-BAND_LIMITED = 0.3  # of correlated noise
+BAND_LIMITED, COUNTED = 0.3, 0.6  # of correlated noise
+COMPRESSED = 0.7  # of cameras' pictures
 
 
 def rounded(picture: Picture) -> Picture:
@@ -54,7 +55,18 @@ def photon_counter(clean: Picture, rng: Random, photons: float) -> Pair:
 
 def correlated(clean: Picture, rng: Random, level: float) -> Pair:
     """Noise that was blurred, interpolated, sharpened or read out in stripes, and may grow with brightness."""
-    noise, kind = normal(rng, clean.shape), rng.random()
+    counted = rng.random() < COUNTED
+    shot = 1 - rng.random() ** 2 / 2 if counted else rng.random()
+    spread = level * np.sqrt(1 - shot + shot * clean / (clean.mean() + 0.02))
+    # Before it was smoothed, the noise of few photons was skewed. What is left of that looks like faint spots.
+    photons = ((clean.clip(0) + 0.02) / spread) ** 2 / between(rng, 1.5, 8) + 0.05
+
+    def white_noise(light: Picture) -> Picture:
+        return (
+            ((rng.poisson(light) - light) / np.sqrt(light)).astype(np.float32) if counted else normal(rng, light.shape)
+        )
+
+    noise, kind = white_noise(photons), rng.random()
     if rng.random() < BAND_LIMITED:
         noise, kind = _band_limited(noise, rng), 0
     elif kind < 0.45:
@@ -63,9 +75,9 @@ def correlated(clean: Picture, rng: Random, level: float) -> Pair:
     elif kind < 0.65:
         count = int(SIDE / rng.uniform(1.2, 2.5))
         way = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4]))
-        noise = cv2.resize(noise[:count, :count], (SIDE, SIDE), interpolation=way)
+        noise = cv2.resize(white_noise(cv2.resize(photons, (count, count))), (SIDE, SIDE), interpolation=way)
     elif kind < 0.85:
-        planes = _demosaiced(normal(rng, (SIDE, SIDE, 3)), rng)
+        planes = _demosaiced(white_noise(np.atleast_3d(photons) * np.ones(3, np.float32)), rng)
         noise = planes if clean.ndim == 3 else planes @ rng.dirichlet((0.5, 0.5, 0.5)).astype(np.float32)
     if rng.random() < 0.25:
         noise += rng.uniform(0, 1.2) * (noise - blur(noise, rng.uniform(0.8, 2)))
@@ -76,8 +88,6 @@ def correlated(clean: Picture, rng: Random, level: float) -> Pair:
     if kind >= 0.85 or rng.random() < 0.05:
         lines = between(rng, 0.1, 0.7) * normal(rng, (SIDE, 1, 1)[: clean.ndim])
         noise += lines if rng.random() < 0.5 else lines.swapaxes(0, 1)
-    shot = rng.random()
-    spread = level * np.sqrt(1 - shot + shot * clean / (clean.mean() + 0.02))
     noisy = clean + noise * spread / noise.std()
     return _clipped(clean, noisy, spread) if rng.random() < 0.6 and clean.max() <= 1 else (clean, noisy)
 
@@ -94,7 +104,7 @@ def _band_limited(noise: Picture, rng: Random) -> Picture:
 
 
 def camera(clean: Picture, rng: Random, photons: float) -> Pair:
-    """Shot noise behind a Bayer filter, then demosaicing, colour, tone, noise reduction, sharpening and JPEG."""
+    """Shot noise behind a Bayer filter, then demosaicing, colour, tone, noise reduction and sharpening."""
     light = clean**2.2
     balance = np.float32([rng.uniform(1.3, 2.4), 1, rng.uniform(1.3, 2.4)])
     spread = np.sqrt(light * balance / photons + (balance * rng.uniform(0.5, 4) / photons) ** 2)
@@ -116,8 +126,7 @@ def camera(clean: Picture, rng: Random, photons: float) -> Pair:
             )
         luma += amount * (blur(luma, rng.uniform(0.5, 1.6)) - luma)
     luma += rng.uniform(0, 1) * (luma - blur(luma, rng.uniform(1, 2)))
-    noisy = clean + luma[..., None] + chroma
-    return clean, compressed(noisy, rng) if rng.random() < 0.7 else rounded(noisy)
+    return clean, rounded(clean + luma[..., None] + chroma)
 
 
 def _demosaiced(noise: Picture, rng: Random) -> Picture:
@@ -138,7 +147,8 @@ def compressed(picture: Picture, rng: Random) -> Picture:
     pixels = cv2.copyMakeBorder(
         np.rint(picture.clip(0, 1) * 255).astype(np.uint8), shift, 0, shift, 0, cv2.BORDER_REFLECT
     )
-    quality = 75 if rng.random() < 0.2 else int(100 - 20 * rng.random() ** 2)  # 75 is what most programs save with
+    # Most programs save with 75, pictures on the web have less, and cameras more.
+    quality = int(rng.choice([75, rng.uniform(50, 90), 100 - 20 * rng.random() ** 2], p=(0.22, 0.15, 0.63)))
     sampling = int(rng.choice([0x111111, 0x211111, 0x221111]))
     settings = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
     order = slice(None, None, -1 if picture.ndim == 3 else 1)  # OpenCV's colours are blue first

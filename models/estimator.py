@@ -75,10 +75,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--start", type=Path, help="weights to train further, such as the shipped ones")
+    parser.add_argument("--rate", type=float, default=0.004, help="the highest learning rate")
     arguments = parser.parse_args()
     surveys, held_out = (np.load(arguments.work / f"{name}.npy") for name in ("surveys", "surveys-validation"))
     torch.manual_seed(0)
     estimator = Estimator()
+    if arguments.start:
+        estimator.load_state_dict({name: torch.from_numpy(values) for name, values in np.load(arguments.start).items()})
     jitters = JITTER * np.random.default_rng(0).standard_normal((4096, statistics.COUNT), np.float32)
 
     def loss(rng: np.random.Generator, progress: float) -> Tensor:
@@ -94,7 +98,7 @@ def main() -> None:
             [f"loss {loss.mean():.3f} ({seen:.3f} in training)", f"far too high {np.mean(errors < -0.7):.3f}", *kinds]
         )
 
-    train(estimator, ("exit.2",), loss, validate, arguments.steps, 0.004, arguments.work / "estimator.pt")
+    train(estimator, ("exit.2",), loss, validate, arguments.steps, arguments.rate, arguments.work / "estimator.pt")
     np.savez_compressed(arguments.work / "estimator.npz", **estimator.arrays())
 
 

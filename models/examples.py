@@ -54,6 +54,7 @@ def capture(rng: Random, sources: pictures.Pictures, kind: str) -> tuple[Floats,
         clean, noisy = devices.correlated(clean, rng, level * (rng.uniform(0.6, 2) if science else 0.6))
     elif kind == "camera":  # a picture at a camera's full size is softer than one that was shrunk
         clean, noisy = devices.camera(blur(clean, rng.uniform(0.3, 1.5)).clip(0, 1), rng, between(rng, 70, 3000))
+        noisy = devices.compressed(noisy, rng) if rng.random() < devices.COMPRESSED else noisy
         clean = clean + local_means((noisy - clean).transpose(2, 0, 1)).transpose(1, 2, 0)  # as clipping moved them
     elif kind == "impulses":
         clean = clean.clip(0, 1)
@@ -124,15 +125,25 @@ def _cut(clean: Floats, noisy: Floats, told: inputs.Told, kind: int, **extra: Fl
 
 
 def as_examples(
-    given: inputs.Bytes, first: int, channels: int, noise: Floats, level: Floats, rest: tuple[Any, ...]
+    given: inputs.Bytes,
+    first: int,
+    channels: int,
+    noise: Floats,
+    level: Floats,
+    rest: tuple[Any, ...],
+    stress: Floats | int = 1,
 ) -> list[tuple[Any, ...]]:
-    """Cut a plane up. The inputs that not every plane has go to the channels from `first` on."""
+    """Cut a plane up. The inputs that not every plane has go to the channels from `first` on.
+
+    `stress` multiplies each block's error in the loss.
+    """
     whole, common = np.full((channels, *level.shape), inputs.ZERO, np.uint8), inputs.MARKS.start
     whole[:common], whole[first : first + len(given) - common] = given[:common], given[common:]
     noise, cut = (inputs.to_blocks(noise) / level).clip(-30, 30), []
     for top, left in np.ndindex(len(level) // BLOCKS, len(level) // BLOCKS):
         box = np.s_[..., top * BLOCKS : (top + 1) * BLOCKS, left * BLOCKS : (left + 1) * BLOCKS]
-        weight = level[box] / np.sqrt(np.mean(level[box] ** 2))
+        weight = (level * stress)[box]
+        weight /= np.sqrt(np.mean(weight**2))
         if np.mean((noise[box] * weight) ** 2) > 0.05:  # else it is blank
             cut.append((*(a.transpose(1, 2, 0) for a in (whole[box], noise[box], weight[None])), *rest))
     return cut

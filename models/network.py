@@ -1,6 +1,7 @@
 """The pilot in PyTorch. denoise/pilot/network.py is the same network in ONNX Runtime."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from denoise.pilot import inputs
+from denoise.pilot import inputs, merging
 from denoise.pilot.network import OUTPUTS, RECTIFIED, SIGNED, Format
 
 # Processors without VNNI add pairs of products in 16 bits, which larger weights could overflow.
@@ -25,10 +26,11 @@ class Size:
     middle: int
     up: tuple[int, int]
     inputs: int = inputs.CHANNELS
+    outputs: int = merging.WEIGHTS.start
 
 
 SIZES = {"small": Size((32, 64, 96), (0, 1), 2, (1, 1)), "large": Size((48, 96, 128), (1, 1), 2, (1, 2))}
-SIZES["stack"] = replace(SIZES["small"], inputs=inputs.PRESENT.stop)
+SIZES["stack"] = Size((48, 64, 96), (1, 1), 2, (1, 1), merging.DEPARTURES.stop, merging.WEIGHTS.stop)
 
 
 def limited(values: Tensor, kind: Format, rounded: bool) -> Tensor:
@@ -88,7 +90,7 @@ class Pilot(nn.Module):
             self.add_module(f"enlarge{level}", Layer(deeper, 4 * width, 1, gain=0.4))
             self.add_module(f"up{level}", nn.ModuleList(Block(width) for _ in range(size.up[level])))
         self.middle = nn.ModuleList(Block(widths[2]) for _ in range(size.middle))
-        self.exit = Layer(widths[0], 5, 3, gain=0.1)
+        self.exit = Layer(widths[0], size.outputs, 3, gain=0.1)
 
     def forward(self, values: Tensor, conditions: Tensor, rounded: bool = True) -> Tensor:
         told = functional.relu(self.conditions(conditions))
@@ -115,10 +117,19 @@ class Pilot(nn.Module):
             if isinstance(layer, Layer):
                 weight, scale = layer.bytes()
                 parts = {"weight": weight.to(torch.int8), "scale": scale.flatten(), "bias": layer.bias}
-                rows = torch.arange(OUTPUTS).clamp(max=4) if layer is self.exit else slice(None)
+                rows = torch.arange(OUTPUTS).clamp(max=len(weight) - 1) if layer is self.exit else slice(None)
                 arrays |= {f"{name}.{part}": values[rows] for part, values in parts.items()}
                 arrays |= {} if layer.gains is None else {f"{name}.gains": layer.gains}
         return {name: values.detach().contiguous().numpy() for name, values in arrays.items()}
+
+    @torch.no_grad()
+    def start_from(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Take what `arrays` gave, with the weights as they were rounded."""
+        for name, values in self.named_parameters():
+            stored = arrays[name]
+            if stored.dtype == np.int8:
+                stored = stored * arrays[name.replace("weight", "scale")][:, None, None, None]
+            values.copy_(torch.from_numpy(stored[: len(values)]))
 
     @torch.no_grad()
     def grow_from(self, smaller: "Pilot") -> None:
@@ -135,6 +146,7 @@ class Pilot(nn.Module):
                         target[tuple(map(slice, source.shape))] = source
             elif name.endswith("second"):
                 layer.weight.zero_()
+        self.exit.weight[smaller.exit.out_channels :] = 0
 
 
 def _to_blocks(values: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import specimens
-from fields import SIDE, Random, between, blur, field, step
+from fields import SIDE, Random, between, blur, field, normal, step
 from pictures import Picture, Pictures
 from PIL import Image, ImageDraw, ImageFont
 
@@ -118,6 +118,38 @@ def patterned(rng: Random, picture: Picture) -> Picture:
         ground = blur(picture, rng.uniform(0.3, 5)) * rng.uniform(0.3, 1) + rng.uniform(0, 0.3)
         picture = picture + where * (ground * (1 + between(rng, 0.06, 0.7) * waves(rng)[..., None]) - picture)
     return picture
+
+
+def textured(rng: Random, pictures: Pictures, picture: Picture) -> Picture:
+    """Skin, plaster, sand or cloth over much of a picture. Unlike noise, it changes with the light and the focus."""
+    kind, width = rng.integers(3), between(rng, 0.4, 1.6)
+    if kind == 0:  # another photograph's detail, evened out
+        tones = grey(rng, collage(rng, pictures, True))
+        texture = tones - blur(tones, 2 * width + 0.5)
+        texture /= np.sqrt(blur(texture**2, between(rng, 2, 12)) + 1e-5)
+    elif kind == 1:  # pores or pebbles, lit from one side
+        bumps = blur(
+            normal(rng) * (rng.random((SIDE, SIDE)) < between(rng, 0.02, 1)), width, width * between(rng, 0.5, 2)
+        )
+        slopes = np.gradient(np.abs(bumps) if rng.random() < 0.5 else bumps)
+        texture = rng.normal() * slopes[0] + rng.normal() * slopes[1] + rng.normal(0, 0.4) * bumps
+    else:  # grains of several sizes
+        texture = sum(
+            rng.random() * k * blur(normal(rng), width * k, width * k * between(rng, 0.6, 1.6)) for k in (0.6, 1.5, 4)
+        )
+        texture = np.expm1(rng.normal(0, 0.35) * texture / texture.std())
+    texture = (texture - texture.mean()) / (texture.std() + 1e-6)
+    texture += step(field(rng, 50) - rng.uniform(0, 2), 1.5) * (blur(texture, between(rng, 0.6, 2.5)) - texture)
+    texture *= np.exp(rng.uniform(0.1, 0.5) * field(rng, between(rng, 8, 50)))
+    if rng.random() < 0.7:  # on some of the things in the picture
+        tones = blur(grey(rng, picture), 3)
+        where = (
+            (tones - tones.mean()) / (tones.std() + 1e-3) * rng.choice((-1, 1))
+            if rng.random() < 0.5
+            else field(rng, 50)
+        )
+        texture *= step(where + rng.uniform(-0.3, 1.5), 8)
+    return (picture + between(rng, 0.012, 0.15) * texture[..., None] * (picture + 0.05)).astype(np.float32)
 
 
 def _leaves(rng: Random) -> Picture:

@@ -4,6 +4,7 @@ Each is the statistics of one picture's windows, and its true noise there.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import devices
@@ -23,6 +24,9 @@ WINDOWS = (SIDE // WINDOW) ** 2
 KINDS = ("clean", "white", "shot", "correlated", "camera", "impulses", "extreme")
 SHARES = {"grey": (0.12, 0.22, 0.21, 0.2, 0.05, 0.05, 0.15), "colour": (0.17, 0.26, 0.06, 0.08, 0.39, 0.04, 0)}
 SCIENTIFIC = {"clean": 0.15, "white": 0.12, "shot": 0.75, "correlated": 0.6, "camera": 0, "impulses": 0.1}
+COMPRESSED = {"white": 0.15, "camera": devices.COMPRESSED}
+SPREAD = np.float32(1.2)  # the most that compression is taken to add to a level
+TEXTURED = 0.25  # of everyday scenes
 # Noise this far below the picture's plainest detail cannot be seen, and how far below does not matter.
 INVISIBLE = 0.12
 SURVEY = np.dtype(
@@ -46,16 +50,19 @@ def scene(rng: Random, sources: pictures.Pictures, kind: str, colour: bool, grai
         picture = scenes.artificial(rng, sources)
     else:
         picture = (scenes.collage if maker < 0.6 else scenes.everyday)(rng, sources, grainless)
+    if rng.random() < TEXTURED:
+        picture = scenes.textured(rng, sources, picture)
     if rng.random() < 0.03:
         picture = picture * 0 + picture.mean()
     return (picture if colour or kind == "camera" else scenes.grey(rng, picture)).clip(0, 1)
 
 
 def extreme(rng: Random, sources: pictures.Pictures) -> tuple[np.ndarray, np.ndarray]:
-    """Detail that is far stronger than the noise: patterns, crowds of stars, or many decades of light."""
+    """Detail that is far stronger than the noise: patterns, print, crowds of stars, or many decades of light."""
     kind = rng.choice(3, p=(0.45, 0.35, 0.2))
     if kind == 0:
-        return devices.white(scenes.grey(rng, scenes.artificial(rng, sources)), rng, between(rng, 0.7, 20) / 255)
+        picture = scenes.artificial(rng, sources) if rng.random() < 0.7 else scenes.page(rng)
+        return devices.white(scenes.grey(rng, picture), rng, between(rng, 0.7, 20) / 255)
     if kind == 1:
         clean = (specimens.stars, specimens.beads, specimens.beads, specimens.specimen)[rng.integers(4)](rng)
         if rng.random() < 0.5:
@@ -77,7 +84,6 @@ def capture(
         clean = noisy = devices.compressed(clean, rng) if rng.random() < 0.3 else devices.rounded(clean)
     elif kind == "white":
         clean, noisy = devices.white(clean, rng, level)
-        noisy = devices.compressed(noisy, rng) if level > 6 / 255 and rng.random() < 0.1 else noisy
     elif kind == "shot":
         photons = between(rng, 4, 500) if rng.random() < 0.65 else between(rng, 0.03, 50_000)
         clean, noisy = devices.photon_counter(clean, rng, photons)
@@ -85,7 +91,7 @@ def capture(
     elif kind == "correlated":
         clean, noisy = devices.correlated(clean, rng, between(rng, 2.5, 50) / 255)
     elif kind == "camera":
-        clean, noisy = devices.camera(blur(clean, rng.uniform(0.3, 1.8)).clip(0, 1), rng, between(rng, 70, 5000))
+        clean, noisy = devices.camera(blur(clean, rng.uniform(0.3, 1.8)).clip(0, 1), rng, between(rng, 70, 9000))
         clean, noisy = (clean, noisy) if colour else (clean.mean(axis=2), devices.rounded(noisy.mean(axis=2)))
     else:
         noisy, shares = devices.impulsive(clean, rng)
@@ -97,8 +103,13 @@ def survey(rng: Random, sources: pictures.Pictures) -> tuple[np.ndarray | int, .
     colour = rng.random() < 0.4
     kind = rng.choice(len(KINDS), p=SHARES["colour" if colour else "grey"])
     clean, noisy, found = capture(rng, sources, KINDS[kind], colour)
-    low, high, least_step = value_range(noisy[:, ::3, ::3])
     noise, gain = measured(clean, noisy, found)[0], np.ones((1, SIDE, SIDE), np.float32)
+    if rng.random() < COMPRESSED.get(KINDS[kind], 0):
+        noisy = as_planes(devices.compressed(noisy.transpose(1, 2, 0).squeeze(), rng))
+        # Compression can take noise away. What it takes from the detail is no noise, since no filter gives it back.
+        after = measured(clean.clip(0, 1), noisy, found)[0]
+        noise = replace(after, levels=np.minimum(after.levels, SPREAD * noise.levels))
+    low, high, least_step = value_range(noisy[:, ::3, ::3])
     if KINDS[kind] in ("white", "correlated") and rng.random() < 0.12:  # stitched, or corrected for vignetting
         gain = between(rng, 0.03, 0.6) ** step(field(rng, 70)[None] + rng.uniform(-0.5, 0.5), between(rng, 1, 100))
         noisy = clean + gain * (noisy - clean)

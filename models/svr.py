@@ -23,7 +23,7 @@ from denoise.training.samples import Setting
 
 SETTINGS = {
     "grey": Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.0001, centres=6),
-    "colour": Setting("svr", "gaussian", sigma=0.7, epsilon=0.1, c=0.0003, centres=10),
+    "colour": Setting("svr", "gaussian", sigma=0.7, epsilon=0.1, c=0.0003, centres=6),
 }
 KINDS = {
     "grey": ("white", "shot", "correlated", "camera"),

@@ -12,7 +12,7 @@ from torch import Tensor
 from training import train
 
 from denoise.noise import known
-from denoise.pilot import inputs
+from denoise.pilot import inputs, merging
 from denoise.pilot.network import SIGNED, Network
 
 ROUNDED_FROM = 0.85  # of the training, after which values and weights are bytes, as they will be in use
@@ -21,7 +21,7 @@ OUTPUT_LEVELS = 1 / (inputs.STEPS * float(SIGNED[0]))  # noise levels for an out
 # In squared levels. Without it, the flattest crops would decide the loss, though they add little to a picture's error.
 FLOORS = {"small": 0.035, "large": 0.035, "stack": 0.012}
 # The first of each four channels that stand for the pixels of a block.
-QUARTETS = (inputs.FINE.start, inputs.COARSE.start, *range(inputs.MARKS.start, inputs.NEIGHBOURS.stop, 4))
+QUARTETS = (inputs.FINE.start, inputs.COARSE.start, *range(inputs.MARKS.start, merging.DIFFERENCES.stop, 4))
 
 
 def tensors(examples: list[np.void], boxes: list[tuple[slice, slice]]) -> list[Tensor]:
@@ -62,7 +62,11 @@ def errors(pilot: Pilot, batch: list[Tensor], rounded: bool) -> tuple[Tensor, Te
     """Each crop's mean squared error in levels, and the loss of the error that the pilot expects of itself."""
     given, noise, weight, conditions = batch
     outputs = pilot(given.permute(0, 3, 1, 2), conditions, rounded).permute(0, 2, 3, 1).float()
-    squares = (OUTPUT_LEVELS * outputs[..., :4] - noise).square().mean(dim=3)
+    found = outputs[..., :4]
+    if outputs.shape[3] > merging.WEIGHTS.start:
+        weights = outputs[..., merging.WEIGHTS, None] * (merging.WEIGHT_STEP / float(SIGNED[0]))
+        found = found - (weights * given[..., merging.DIFFERENCES].unflatten(3, (-1, 4))).sum(dim=3)
+    squares = (OUTPUT_LEVELS * found - noise).square().mean(dim=3)
     weight, expected = weight[..., 0].square(), outputs[..., 4] - 2
     doubt = (expected + (squares.detach().clamp(max=8) + 0.005) * torch.exp(-expected.clamp(min=-7))).mean()
     return (squares * weight).sum(dim=(1, 2)) / (weight.sum(dim=(1, 2)) + 1e-3), doubt
@@ -84,6 +88,8 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("size", choices=SIZES, help="the others start from small")
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--start", type=Path, help="weights to train further, such as the shipped ones")
+    parser.add_argument("--rate", type=float, help="the highest learning rate")
     arguments = parser.parse_args()
     stem, kinds_of = ("stacks", volumes.KINDS) if arguments.size == "stack" else ("examples", KINDS)
     banks = [np.load(path, "r") for path in sorted(arguments.work.glob(f"{stem}-[0-9].npy"))]
@@ -92,7 +98,9 @@ def main() -> None:
     sizes = np.array([len(bank) for bank in banks])
     torch.manual_seed(0)
     pilot = Pilot(SIZES[arguments.size])
-    if arguments.size != "small":
+    if arguments.start:
+        pilot.start_from(np.load(arguments.start))
+    elif arguments.size != "small":
         small = Pilot(SIZES["small"])
         small.load_state_dict(torch.load(arguments.work / "small.pt")["network"])
         pilot.grow_from(small)
@@ -120,8 +128,9 @@ def main() -> None:
         )
 
     checkpoint = arguments.work / f"{arguments.size}.pt"
-    train(pilot, ("entry", "exit", "conditions"), loss, validate, arguments.steps, RATES[arguments.size], checkpoint)
-    arrays = pilot.arrays()  # the other pilots average several orientations, which cancels a checkerboard
+    rate = arguments.rate or RATES[arguments.size]
+    train(pilot, ("entry", "exit", "conditions"), loss, validate, arguments.steps, rate, checkpoint)
+    arrays = pilot.arrays()  # the large one averages several looks, and the stack's outputs depend on its neighbours
     np.savez_compressed(checkpoint.with_suffix(".npz"), **(centred(arrays) if arguments.size == "small" else arrays))
 
 

@@ -8,15 +8,15 @@ from pictures import Picture, Pictures
 from scipy import ndimage
 
 PLANES, SIZE = 36, 128
-KINDS = ("film", "time lapse", "fluorescence", "tissue")
-SHARES = (0.3, 0.27, 0.23, 0.2)
+KINDS = ("film", "time lapse", "fluorescence", "tissue", "puncta")
+SHARES = (0.23, 0.18, 0.13, 0.3, 0.16)
 GRAINED = 0.5  # of films and time lapses
 _GRID = np.indices((SIZE, SIZE), np.float32) - SIZE / 2
 
 
 def volume(rng: Random, sources: Pictures, kind: int) -> Picture:
     """(PLANES, SIZE, SIZE), with its brighter parts near 1."""
-    planes = (_film, _time_lapse, _fluorescence, _tissue)[kind](rng, sources)
+    planes = (_film, _time_lapse, _fluorescence, _tissue, _puncta)[kind](rng, sources)
     if rng.random() < 0.25:  # bleaching, or a lamp that flickers
         light = np.exp(
             -np.arange(PLANES) * between(rng, 0.003, 0.06) + between(rng, 1e-3, 0.05) * rng.normal(size=PLANES)
@@ -54,9 +54,10 @@ def _grained(rng: Random, picture: Picture) -> Picture:
     """With texture as fine as noise, such as cloth or sand has. Only the neighbouring planes tell the two apart."""
     if rng.random() > GRAINED:
         return picture
-    grain = blur(normal(rng, picture.shape), between(rng, 0.2, 1.3), between(rng, 0.2, 1.3))
+    widths = (0, 0) if rng.random() < 0.25 else (between(rng, 0.2, 1.3), between(rng, 0.2, 1.3))
+    grain = blur(normal(rng, picture.shape), *widths)
     cover = step(field(rng, 25) + rng.uniform(-0.5, 2.5), 8) * (picture + 0.1 if rng.random() < 0.5 else 0.5)
-    return (picture + between(rng, 0.03, 0.3) * cover * grain / grain.std()).astype(np.float32)
+    return (picture + between(rng, 0.02, 0.3) * cover * grain / grain.std()).astype(np.float32)
 
 
 def _film(rng: Random, sources: Pictures) -> Picture:
@@ -171,6 +172,16 @@ def _fluorescence(rng: Random, sources: Pictures) -> Picture:
     return planes / (planes.max() + 1e-6) + between(rng, 0.003, 0.8)
 
 
+def _puncta(rng: Random, sources: Pictures) -> Picture:
+    """Spots of a few planes' depth on an even glow. Many are little brighter than the glow's own noise."""
+    count, width = int(between(rng, 20, 400)), between(rng, 0.8, 2.2)
+    depth = width * between(rng, 0.3, 3)
+    points = rng.uniform(0, 1, (count, 3)) * (PLANES, SIZE, SIZE)
+    peaks = rng.lognormal(np.log(between(rng, 0.15, 1)), rng.uniform(0.2, 0.9), count)
+    planes = _blurred(_splat(points, peaks * (2 * np.pi) ** 1.5 * width**2 * max(depth, 0.6)), depth, width)
+    return planes + between(rng, 0.05, 0.8) * np.exp(rng.uniform(0, 0.2) * _field(rng, 15, 25))
+
+
 def _tissue(rng: Random, sources: Pictures) -> Picture:
     """Folded layers of a few materials, as in tomography; or a photograph that is bent and fades into another."""
     if rng.random() < 0.3:
@@ -178,11 +189,14 @@ def _tissue(rng: Random, sources: Pictures) -> Picture:
         first, second = (_moving(rng, [picture], 0.3, between(rng, 0.5, 2.5), False)[0] for picture in pair)
         return first + step(_field(rng, between(rng, 3, 12), 14), between(rng, 1, 20)) * (second - first)
     spacing, size = 1 if rng.random() < 0.6 else between(rng, 0.7, 4), between(rng, 2, 9)
-    depth = sum(rng.uniform(0.3, 1) * k**1.2 * _field(rng, size * k / spacing, size * k) for k in (0.4, 1, 3))
+    shares = [rng.uniform(0.3, 1) * k**1.2 for k in (0.4, 1, 3)]
+    if rng.random() < 0.65:  # smooth folds, as organs have
+        size, shares = between(rng, 2.5, 8), [0.05 * rng.random(), 1, 1.5 * rng.random()]
+    depth = sum(share * _field(rng, size * k / spacing, size * k) for share, k in zip(shares, (0.4, 1, 3), strict=True))
     edges = np.repeat(np.sort(rng.normal(size=rng.integers(2, 7))), 2) * depth.std() * 0.8
-    edges[1::2] += between(rng, 0.02, 0.3)
+    edges[1::2] += between(rng, 0.02, 0.6)
     tones = rng.random(len(edges) // 2 + 1) if rng.random() < 0.5 else np.sort(rng.random(len(edges) // 2 + 1))
     planes = np.interp(depth, np.sort(edges), np.repeat(tones, 2)[1:-1]).astype(np.float32)
     planes *= 1 + between(rng, 0.005, 0.15) * _field(rng, 1.2 / spacing, between(rng, 0.7, 2.5))
-    width = rng.uniform(0.3, 0.9)
+    width = rng.uniform(0.3, 1.1)
     return _blurred(planes, width / spacing, width)

@@ -8,6 +8,7 @@ import pytest
 import torch
 from scenery import ROOT
 
+from denoise import shipped
 from denoise.noise import estimator, known, statistics
 from denoise.pilot import inputs
 from denoise.pilot.network import Network
@@ -44,17 +45,25 @@ def test_the_pilot_in_bytes_equals_pytorch(work, size):
     with torch.no_grad():  # as if it had been trained for longer, so that every part matters
         for name, values in pilot.named_parameters():
             values += torch.randn_like(values) * (0.01 if name.endswith("weight") else 0.2)
-    shipped = Network(pilot.arrays())
-    assert shipped.is_sound()
+    in_bytes = Network(pilot.arrays())
+    assert in_bytes.is_sound()
     for example in np.load(work / f"{'stacks' if size == 'stack' else 'examples'}-1.npy")[::4]:
         further = (
-            np.r_[inputs.GUIDE if example["conditions"][-1] else inputs.MARKS] if size != "stack" else np.r_[20:60]
+            np.r_[inputs.GUIDE if example["conditions"][-1] else inputs.MARKS] if size != "stack" else np.r_[20:72]
         )
         given = np.ascontiguousarray(example["inputs"].transpose(2, 0, 1)[np.r_[:12, further]])
         values, _, _, conditions = train.tensors([example], [np.s_[:, :]])
         expected = 32 * pilot(values.float().permute(0, 3, 1, 2), conditions)[0].detach().numpy()
-        difference = np.abs(shipped.run(given, example["conditions"]) - 128.0 - expected)
+        difference = np.abs(in_bytes.run(given, example["conditions"]) - 128.0 - expected)
         assert difference.mean() < 0.6 < expected.std() / 5  # in bytes; the two round halves differently
+
+
+@pytest.mark.parametrize("size", ["small", "large", "stack"])
+def test_training_can_start_from_the_shipped_weights(size):
+    pilot, arrays = network.Pilot(network.SIZES[size]), shipped.arrays(size)
+    pilot.start_from(arrays)
+    for name, values in pilot.arrays().items():
+        np.testing.assert_allclose(values[:5], arrays[name][:5], rtol=1e-5)
 
 
 def test_a_turned_batch_is_that_of_turned_pictures():
