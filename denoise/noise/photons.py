@@ -46,8 +46,8 @@ def refined(found: Measurement, windows: NDArray[Any]) -> Measurement:
 
 def _filtered(planes: Floats, side: float, middle: float) -> Floats:
     planes = side * (planes[:, :-2] + planes[:, 2:]) + middle * planes[:, 1:-1]
-    planes = side * (planes[..., :-2] + planes[..., 2:]) + middle * planes[..., 1:-1]
-    return planes
+    filtered: Floats = side * (planes[..., :-2] + planes[..., 2:]) + middle * planes[..., 1:-1]
+    return filtered
 
 
 def _readings(planes: Floats) -> tuple[Doubles, ...]:
