@@ -131,6 +131,8 @@ def measurements(side: int) -> None:
         for s in signal(light.sum(axis=0) * np.exp(-frames / 25)[:, None, None], "TYX", (1, 7, 7))
     ]
     row("a bleaching time constant", *(-1 / np.polyfit(frames, np.log(trace.clip(1e-3)), 1)[0] for trace in traces))
+    empty = list(signal(np.zeros((24, side, side)), "ZYX", (1, 1, 1)))[1:]
+    print(f"| the brightest false speck, in photons | {' | '.join(f'{s[:, 4:-4, 4:-4].max():.1f}' for s in empty)} |")
 
 
 def main() -> None:
