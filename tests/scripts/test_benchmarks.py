@@ -12,7 +12,7 @@ from scenery import ROOT
     [
         ("quality.py --quick --noise correlated --methods noisy builtin svr peers", "BM3D"),
         ("speed.py --quick arrays formats", "deflate16.tif"),
-        ("stacks.py --quick", "bleaching"),
+        ("stacks.py --quick", "false speck"),
         ("calls.py --quick", "Denoiser.score"),
     ],
 )
