@@ -16,7 +16,7 @@ from denoise.stages.piloted import block_level
 from denoise.stages.traced import Planes, Tracing
 
 LUMA, CHROMA = (0,), (1, 2)  # opponent channels; the two of chroma share their gates
-_STRIP_PIXELS = 30_000  # larger strips leave the processor's cache; on smaller ones threads wait for the GIL
+_STRIP_PIXELS = 12_000  # larger strips leave the processor's cache; on smaller ones threads wait for the GIL
 
 
 @dataclass(frozen=True)
