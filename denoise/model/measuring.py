@@ -34,7 +34,7 @@ def measure(
         even = read(np.broadcast_to(across, used.shape)[used]) or found
         return even, Gains(sample.centres(series), gains.across_frame(even.departures, used))
     if not found.noise.impulses.share:
-        found = photons.refined(_between_planes(series, sample, component, padding, found), np.concatenate(windows))
+        found = photons.refined(_between_planes(series, sample, component, padding, found), windows)
     return found, Gains()
 
 

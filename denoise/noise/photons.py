@@ -5,6 +5,7 @@ leave nothing in the finest detail, and there the variance can be read pixel by 
 white, and a straight line against brightness, as photons and read noise make it and texture does not.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,15 +26,15 @@ _SLACK = 0.1  # in log variance, beyond three times a reading's own error
 _AGREEMENT = 0.15  # in log level, with the estimator over the whole picture
 
 
-def refined(found: Measurement, windows: NDArray[Any]) -> Measurement:
-    """The measurement of some grey windows, which lie one below the other, with a better curve if there is one."""
+def refined(found: Measurement, windows: Sequence[NDArray[Any]]) -> Measurement:
+    """The measurement that `blind.measure` made of these windows, with a better curve if there is one."""
     noise = found.likeliest
     if noise.colour or not noise.white or found.doubts[0] > SURE or found.noise.bias is not None:
         return found
     darker, brighter = noise.levels_at(np.array([found.values.min(), noise.high]))[0, 0]
     if brighter < _RISING * darker:
         return found
-    planes = to_brightness(windows, noise.low, noise.high).reshape(-1, WINDOW, WINDOW)
+    planes = to_brightness(np.concatenate(windows), noise.low, noise.high).reshape(-1, WINDOW, WINDOW)
     if (variances := _line(*_readings(planes[np.isfinite(planes).all(axis=(1, 2))]))) is None:
         return found
     exact = noise.times(np.sqrt(variances) / noise.levels[0])

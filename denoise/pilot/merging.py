@@ -21,23 +21,18 @@ WEIGHT_STEP = 1 / 128
 HALO = 2  # pixels, beyond that of the other inputs
 
 _MOST_OWN = 1.2  # in squared levels; what all groups' differences share, up to this, is the plane's own noise
-_WARINESS = (
-    4  # a departure counts this many times, since unlike noise it is alike in all groups and does not average out
-)
+# A departure counts this many times, since unlike noise it is alike in all groups and does not average out.
+_WARINESS = 4
 
 
 def with_neighbours(given: Bytes, level: Floats, differences: Floats, counts: tuple[int, ...]) -> Bytes:
     """What `inputs.encode` gave, for the pilot for stacks. `differences` are (groups, H, W)."""
     blocks = np.stack([to_blocks(each) for each in differences])
     blocks *= STEPS / level
-    return encoded(given, blocks.clip(-127, 127, out=blocks), counts)
-
-
-def encoded(given: Bytes, blocks: Floats, counts: tuple[int, ...]) -> Bytes:
-    """Likewise, from (groups, 4, h, w) differences in the bytes' steps, which this changes."""
+    blocks.clip(-127, 127, out=blocks)
     inputs = np.empty((DEPARTURES.stop - CHANNELS + MARKS.start, *blocks.shape[2:]), np.uint8)
     inputs[: MARKS.start] = given[: MARKS.start]
-    differences, present, departures = np.split(inputs[MARKS.start :], [-2 * len(GROUPS), -len(GROUPS)])
+    compared, present, departures = np.split(inputs[MARKS.start :], [-2 * len(GROUPS), -len(GROUPS)])
 
     planes = np.array(counts, np.float32)[:, None, None]
     variances = 1 / np.maximum(planes, 1e-6)  # of each group's mean
@@ -47,8 +42,8 @@ def encoded(given: Bytes, blocks: Floats, counts: tuple[int, ...]) -> Bytes:
     weights = 1 / (variances + _WARINESS * excess)
     weights /= 1 + weights.sum(axis=0)
 
-    to_bytes(np.einsum("gphw,ghw->phw", blocks, weights), differences[-4:])
-    to_bytes(blocks.reshape(-1, *blocks.shape[2:]), differences[:-4])
+    to_bytes(np.einsum("gphw,ghw->phw", blocks, weights), compared[-4:])
+    to_bytes(blocks.reshape(-1, *blocks.shape[2:]), compared[:-4])
     present[...] = ZERO + np.rint(2 * STEPS * np.sqrt(planes / [[[len(group)]] for group in GROUPS]))
     to_bytes(4 * STEPS * excess / (excess + 0.5) * (planes > 0), departures)
     return inputs
