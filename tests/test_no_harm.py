@@ -180,6 +180,32 @@ def test_a_decimal_point_in_a_noisy_scan_stays(builtin):
     assert np.abs(builtin.apply(noisy(clean, 4)) - clean).max() < 40
 
 
+def small_print(size):
+    page, letters = Image.new("L", (256, 256)), np.random.default_rng(size).choice(list("abdehilmnortu  "), (32, 80))
+    for row, line in enumerate(letters):
+        ImageDraw.Draw(page).text((0, (size + 1) * row), "".join(line), 255, ImageFont.load_default(size))
+    return np.asarray(page, float)
+
+
+@pytest.mark.parametrize("size", [9, 11, 14, 18])
+@pytest.mark.parametrize("level", [22, 32, 42])
+def test_small_print_on_clipped_paper_is_not_taken_for_impulses(builtin, size, level):
+    for clean in (small_print(size), 255 - small_print(size)):
+        image = noisy(clean, level)
+        assert "impulses" not in builtin.plan(image)[0].reasons
+        assert gain(clean, image, builtin.apply(image)) > 0
+
+
+@pytest.mark.parametrize("level", [2, 5])
+def test_the_lone_dots_of_a_noisy_dither_stay_while_far_brighter_faults_go(builtin, level):
+    dots = np.asarray(Image.fromarray(bytes_of(X**2 / 400)).convert("1"))
+    clean = 300 + 200.0 * dots
+    image = np.random.default_rng(0).normal(clean, level)
+    assert np.abs(builtin.apply(image) - clean).max() < 50
+    image[20::40, 4] += 3000
+    assert np.abs(builtin.apply(image) - clean).max() < 50
+
+
 @pytest.mark.parametrize("width", [1.1, 1.6])
 def test_narrow_stars_stay_while_hot_pixels_go_and_are_counted(builtin, rng, caplog, width):
     caplog.set_level(logging.INFO, "denoise")

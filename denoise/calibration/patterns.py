@@ -7,8 +7,6 @@ learn to keep them.
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from denoise.noise import impulses, peaks, stripes
 from denoise.noise.model import Impulses, NoiseModel
 from denoise.pyramid import Floats
@@ -19,9 +17,7 @@ def remove(references: Sequence[Floats], noise: NoiseModel) -> bool:
     planes = [plane for each in references for plane in each if min(plane.shape) >= stripes.SMALLEST]
     if not planes:
         return False
-    found = [peaks.find(plane, noise) for plane in planes]
-    heights, bare = (np.concatenate([getattr(each, name) for each in found]) for name in ("heights", "bare"))
-    hot = peaks.least_fault(heights, bare, sum(plane.size for plane in planes))
+    hot = peaks.least_fault([peaks.find(plane, noise) for plane in planes], sum(plane.size for plane in planes))
     for plane in planes if hot else ():
         impulses.remove(plane[None], replace(noise, impulses=Impulses(hot=hot)))
     striped = [_destripe(side, noise) for side in (planes, [plane.T for plane in planes])]

@@ -71,7 +71,7 @@ def measure(
         noise = result.noise
     if not (sparse or found.share) and noise.typical_level > _INVISIBLE:
         tall = peaks.find(middle, result.likeliest)
-        noise = replace(noise, impulses=Impulses(hot=peaks.least_fault(tall.heights, tall.bare, middle.size)))
+        noise = replace(noise, impulses=Impulses(hot=peaks.least_fault([tall], middle.size)))
     if sparse:  # lone photons are no detail, however doubtful their level
         noise = result.likeliest
     else:
@@ -141,7 +141,10 @@ def amid_detail(measured: Measurement) -> Measurement:
     """
     plainest = np.sort(measured.plainest)[len(measured.plainest) // 10]
     share = _BUSY * rms_level(measured.noise, measured.values) / plainest
-    return measured if share >= 1 else replace(measured, noise=measured.noise.times(max(float(share), 0.5)))
+    if share >= 1:
+        return measured
+    # Undoing the bias of clipping stretches the values near the limits, and with them the noise that is left.
+    return replace(measured, noise=replace(measured.noise.times(max(float(share), 0.5)), bias=None))
 
 
 def _is_drawing(plane: Floats) -> bool:

@@ -60,10 +60,10 @@ def _stacked(side: Sequence[Floats]) -> Floats:
 
 def _least_fault(clean: Sequence[Floats], noisy: Sequence[Floats], noise: NoiseModel) -> float:
     """`Impulses.hot`. A peak is a fault if the reference lacks it."""
-    heights, faulty = [], []
+    found = []
     for references, planes in zip(clean, noisy, strict=True):
         for reference, plane in zip(references, planes, strict=True):
-            found = peaks.find(plane, noise)
-            heights.append(found.heights)
-            faulty.append(found.bare & (off_median(reference, found.places) < off_median(plane, found.places) / 4))
-    return peaks.least_fault(np.concatenate(heights), np.concatenate(faulty), sum(planes.size for planes in noisy))
+            own = peaks.find(plane, noise)
+            lacking = off_median(reference, own.places) < off_median(plane, own.places) / 4
+            found.append(replace(own, bare=own.bare & lacking, drawn=own.drawn & ~lacking))
+    return peaks.least_fault(found, sum(planes.size for planes in noisy))

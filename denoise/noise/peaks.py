@@ -4,6 +4,7 @@ Light that came through optics spills into the neighbours: a star only 1.2 pixel
 of its peak. A hot pixel gives them nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ _OFFSETS = np.arange(_SIDE) - _SIDE // 2
 _DISTANCES = np.hypot(_OFFSETS[:, None], _OFFSETS).ravel()
 _SLIGHT, _CLEAR, _CERTAIN = 4, 6, 20  # noise levels above the ground; only at the last can noise not hide a halo
 _HALO_SHARE = 0.04  # of the peak; what a star 0.93 pixels wide has
+_ABOVE_MARKS = 1.5
 _FEWEST_FAULTS = 2  # one peak in a picture may be anything
 
 
@@ -30,6 +32,7 @@ class Peaks:
     places: Places
     heights: NDArray[np.floating]  # in noise levels
     bare: NDArray[np.bool_]  # without a halo, and not beside other things as bright, as a decimal point is
+    drawn: NDArray[np.bool_]  # a pixel wide too, but a part of something, such as a letter or a dither
 
 
 def find(plane: Floats, noise: NoiseModel) -> Peaks:
@@ -46,13 +49,15 @@ def find(plane: Floats, noise: NoiseModel) -> Peaks:
     around = plane[rows[:, :, None], columns[:, None, :]].reshape(-1, _SIDE**2)
     ring = np.sort(around[:, (_DISTANCES >= 2) & (_DISTANCES < 3)], axis=1)
     ground = ring[:, ring.shape[1] // 2]
-    peak, halo = plane[places] - ground, around[:, _DISTANCES == 1].mean(axis=1) - ground
+    peak, sides = plane[places] - ground, around[:, _DISTANCES == 1] - ground[:, None]
     # Under shot noise a lone photon is far above the ground's noise, but not above its own.
     heights = peak / noise.level_at(ground + peak / 4)
     itself = ((rows == y[:, None])[:, :, None] & (columns == x[:, None])[:, None, :]).reshape(around.shape)
     # One other may be a hot pixel too.
     alone = np.sort(np.where(itself, -np.inf, around), axis=1)[:, -2] < ground + peak / 2
-    return Peaks(places, heights, alone & (halo < _HALO_SHARE * peak + noise.level_at(ground)))
+    faintest_halo = _HALO_SHARE * peak + noise.level_at(ground)
+    thin = np.minimum(sides[:, 0] + sides[:, 3], sides[:, 1] + sides[:, 2]) < 2 * faintest_halo
+    return Peaks(places, heights, alone & (sides.mean(axis=1) < faintest_halo), thin & ~alone)
 
 
 def _reflected(indices: NDArray[np.intp], size: int) -> NDArray[np.intp]:
@@ -67,15 +72,21 @@ def hot(plane: Floats, noise: NoiseModel) -> Places:
     return peaks.places[0][faults], peaks.places[1][faults]
 
 
-def least_fault(heights: NDArray[np.floating], faulty: NDArray[np.bool_], pixels: int) -> float:
-    """`Impulses.hot`, for a picture whose peaks have these heights, of which some look like faults."""
-    faults = int(np.count_nonzero(faulty & (heights > _CLEAR)))
+def least_fault(found: Sequence[Peaks], pixels: int) -> float:
+    """`Impulses.hot`, for planes with these peaks and so many pixels in all."""
+    heights, bare, drawn = (np.concatenate([getattr(each, n) for each in found]) for n in ("heights", "bare", "drawn"))
+    faults = int(np.count_nonzero(bare & (heights > _CLEAR)))
     # Amplified photons and fine detail give ever more peaks towards the noise. Faults do not.
     if np.count_nonzero((heights > _SLIGHT) & (heights <= _CLEAR)) > max(faults, 1e-4 * pixels):
         return 0
-    if faults >= max(_FEWEST_FAULTS, 3 * int(np.count_nonzero(~faulty & (heights > _CLEAR)))):
+    if faults >= max(_FEWEST_FAULTS, 3 * int(np.count_nonzero(~bare & (heights > _CLEAR)))):
         return _CLEAR
-    return _CERTAIN if np.count_nonzero(faulty & (heights > _CERTAIN)) >= _FEWEST_FAULTS else 0
+    # Where the picture's own marks are as sharp as faults, and more common, a fault must stand above them all.
+    marks = heights[drawn & (heights > _CERTAIN)]
+    least = (
+        _ABOVE_MARKS * float(marks.max()) if len(marks) > np.count_nonzero(bare & (heights > _CERTAIN)) else _CERTAIN
+    )
+    return least if np.count_nonzero(bare & (heights > least)) >= _FEWEST_FAULTS else 0
 
 
 def lone(plane: Floats, noise: NoiseModel) -> Places:

@@ -16,6 +16,8 @@ from denoise.pyramid import Floats, Mask
 _LEAST_SHARE = 1e-3  # fewer impulses than this are hot pixels, or nothing
 _TAIL_BANDS = np.array([0.35, 0.42, 0.5, 0.6, 0.7, 0.8], np.float32)  # of the residual, in brightness
 _FEWEST_HITS, _FEWEST_IN_TAIL = 8, 40
+_CLIPPED_PAPER = 0.2  # of the pixels; noise takes up to half of a background to the limit that it lies at
+_ALONG_STROKES = 0.15  # drawn pages have 0.25 or more, and impulses on photographs 0.05 at most
 _STRIDED_FROM = 40_000  # pixels; in a larger plane, every third row is enough to count on
 
 
@@ -33,7 +35,8 @@ def survey(plane: Floats, clean: Floats | None = None) -> Impulses:
         found.append((share, sure))
     (pepper, pepper_sure), (salt, salt_sure) = found
     if not (pepper_sure or salt_sure):
-        return Impulses(random=_random_share(values, residual))
+        share = _random_share(values, residual)
+        return Impulses(random=0 if share and clean is None and _has_strokes(off_median(plane)) else share)
     # In a dark picture pepper hides among the noise, and in a bright one salt does; each betrays the other.
     if not pepper_sure:
         pepper = min(pepper, salt) if pepper > salt / 2 else 0
@@ -80,6 +83,9 @@ def _spike(values: Floats, residual: Floats, value: float) -> tuple[Mask, float,
         return hits, 0.0, False
     near_misses = np.count_nonzero(others & (distance <= gap / 3))
     distinct = count > 2 * near_misses and gap[far].mean() > 3.2 * _quantile(np.abs(residual[others]), 1 / 2)
+    if at_value.mean() > _CLIPPED_PAPER and near_misses > count / 10:
+        # From the scene towards impulses, values get rarer. Towards clipped paper they get more common.
+        distinct &= near_misses < 0.6 * (np.count_nonzero(others & (distance <= gap / 1.5)) - near_misses)
     # Where the value is the background, as paper is, the few pixels far from it all lie at edges.
     return hits, count / total, bool(distinct and total > 0.15 * values.size)
 
@@ -102,6 +108,14 @@ def _random_share(values: Floats, residual: Floats) -> float:
     if len(shares) < 3 or shares.min() < _LEAST_SHARE or shares.max() > 1.7 * shares.min():
         return 0.0
     return float(shares.mean()) if _scattered(far_out, neighbours_set(far_out), float(far_out.mean())) else 0.0
+
+
+def _has_strokes(residual: Floats) -> bool:
+    """Whether large residuals repeat in one direction more than in another, as in small print."""
+    signs = np.sign(residual) * (np.abs(residual) > _TAIL_BANDS[0])
+    inner = signs[:-1, 1:-1]
+    repeats = [np.vdot(inner, other) for other in (signs[:-1, 2:], signs[1:, 2:], signs[1:, 1:-1], signs[1:, :-2])]
+    return bool(np.ptp(repeats) > _ALONG_STROKES * np.count_nonzero(inner))
 
 
 def _scattered(hits: Mask, alike: np.ndarray, share: float) -> bool:
