@@ -128,5 +128,5 @@ def fit_rbf(samples: Samples, setting: Setting, seed: int) -> KernelExpansion:
 def _units(samples: Samples, centres: Floats, sigma: float) -> NDArray[np.float64]:
     """Each sample's value of each unit."""
     units = np.empty((len(centres), len(samples)), np.float32)
-    gaussian(centres, np.ascontiguousarray(samples.patches.T), float(sigma), units)
+    gaussian(centres, np.ascontiguousarray(samples.patches.T), float(sigma), False, units)
     return units.T.astype(np.float64)

@@ -46,10 +46,10 @@ class KernelExpansion:
 
     def _values(self, centres: Floats, points: Floats) -> Floats:
         if self.kernel == "gaussian":
-            from denoise.regressors.gaussian import gaussian  # which starts Numba
+            from denoise.regressors.gaussian import gaussian
 
             values = np.empty((len(centres), points.shape[1]), np.float32)
-            gaussian(centres, points, float(self.shape), values)
+            gaussian(centres, points, float(self.shape), False, values)
             return values
         if self.kernel == "polynomial":
             # Its terms are large and cancel, which float32 is too coarse for.

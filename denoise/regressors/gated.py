@@ -8,7 +8,6 @@ import numpy as np
 
 from denoise.graph import Graph
 from denoise.pyramid import Floats
-from denoise.regressors.running import predicted
 
 # This share of a point's largest unit is taken off all its units. Far centres then get exactly zero,
 # which keeps the design matrix of training sparse.
@@ -37,7 +36,9 @@ class GatedLinear:
         return replace(self, weights=self.weights * np.float32(factor))
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
-        return predicted(self, patches, gates)
+        from denoise.regressors.gaussian import blend
+
+        return blend(patches, gates, self.metric, self.centres, float(self.sigma), self.weights)
 
     def add_to(self, graph: Graph, product: Callable[[Floats], str], gates: str, count: int) -> str:
         units, ones = _units(graph, gates, self.metric, self.centres, self.sigma), np.ones((1, self.size), np.float32)

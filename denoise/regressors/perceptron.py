@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from denoise.graph import Graph
+from denoise.graph import Graph, session_of
 from denoise.pyramid import Floats
-from denoise.regressors.running import predicted
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,14 @@ class Perceptron:
         return type(self)(*((*arrays[:-1], arrays[-1] * np.float32(factor)) for arrays in (self.weights, self.biases)))
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
-        return predicted(self, patches, gates)
+        def build() -> Any:
+            graph = Graph()
+            own, gated = graph.input("patches", np.float32), graph.input("gates", np.float32)
+            output = self.add_to(graph, lambda matrix: graph.add("MatMul", matrix, own), gated, gates.shape[1])
+            return graph.session([output], np.float32)
+
+        outputs: Floats = session_of(self, build).run(None, {"patches": patches, "gates": gates})[0][:, 0]
+        return outputs
 
     def add_to(self, graph: Graph, product: Callable[[Floats], str], gates: str, count: int) -> str:
         of_patches, of_gates = np.split(self.weights[0], [self.weights[0].shape[1] - count], axis=1)
