@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.intensity import full_scale
-from denoise.metrics import SSIM_WINDOW, psnr, summed_ssim
+from denoise.metrics import SSIM_WINDOW, psnr, squared_error, summed_ssim
 from denoise.model.model import Model
 from denoise.model.options import Options
 from denoise.noise.sample import sample_windows
@@ -22,7 +22,7 @@ from denoise.series import Series
 Doubles = NDArray[np.float64]
 
 MEASURES = ("psnr", "ssim", "distance")
-_STRIP_VALUES = 120_000  # a strip's copies stay in the processor's cache
+_STRIP_VALUES = 50_000  # a strip's copies stay in the processor's cache
 _SURVEYED = 8  # planes of a stack that its peak and units are taken from
 
 
@@ -156,9 +156,8 @@ def _compare(clean: NDArray[Any], other: NDArray[Any], unit: float, peak: float)
         known = np.isfinite(a) & np.isfinite(b)
         if not known.all():
             a, b, count = np.where(known, a, 0), np.where(known, b, 0), int(np.count_nonzero(known[:rows]))
-        difference = (a[:rows] - b[:rows]).ravel()
         windows = max(0, a.shape[0] - SSIM_WINDOW + 1) * max(0, a.shape[1] - SSIM_WINDOW + 1)
-        return float(difference @ difference), count, summed_ssim(a, b, peak) if windows else 0, windows
+        return squared_error(a[:rows], b[:rows]), count, summed_ssim(a, b, peak) if windows else 0, windows
 
     sums: Doubles = np.sum(thread_map(strip, product(range(0, len(other), rows), range(other.shape[2]))), axis=0)
     return sums

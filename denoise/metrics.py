@@ -16,7 +16,7 @@ SSIM_WINDOW, _K1, _K2 = 7, 0.01, 0.03
 def squared_error(clean: NDArray[Any], other: NDArray[Any]) -> float:
     """The square of the Euclidean distance."""
     difference = np.subtract(other, clean, dtype=np.float64).ravel()
-    return float(np.einsum("i,i", difference, difference))
+    return float(np.einsum("i,i", difference, difference))  # BLAS's threads would go on spinning, and slow ours
 
 
 def psnr(squared: float, count: int, peak: float) -> float:
