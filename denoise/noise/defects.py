@@ -90,11 +90,14 @@ def _thumbnail(frame: NDArray[Any]) -> Floats:
 def _outliers(frame: NDArray[Any]) -> NDArray[np.bool_]:
     outliers = np.empty(frame.shape, bool)
     for channel in range(frame.shape[2]):
-        plane = np.nan_to_num(np.ascontiguousarray(frame[..., channel], np.float32), copy=False)
-        level = 1.25 * np.abs(np.diff(plane[:: 1 + len(plane) // _ROWS], axis=1)).mean() / 2**0.5
+        plane = frame[..., channel]
+        level = 1.25 * np.abs(np.diff(_floats(plane[:: 1 + len(plane) // _ROWS]), axis=1)).mean() / 2**0.5
         for tile in tiles(whole(plane.shape), _TILE):
             around = grown(tile, 1, plane.shape)
-            outliers[..., channel][tile] = (
-                np.abs(excess(plane[around], _TRIM, _SLACK))[relative(tile, around)] > 2 * level
-            )
+            outside = excess(_floats(plane[around]), _TRIM, _SLACK)[relative(tile, around)]
+            outliers[..., channel][tile] = np.abs(outside) > 2 * level
     return outliers
+
+
+def _floats(pixels: NDArray[Any]) -> Floats:
+    return np.nan_to_num(pixels.astype(np.float32), copy=False)

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,12 +57,22 @@ class Dataset:
     score: str = "references"  # what stands for the clean image; with noisy images alone, "neighbours" or "recorrupted"
 
 
+@dataclass(frozen=True)
+class Header:
+    """What is known of a source before it is read. A scene would keep its files' contents in memory."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    channels: int
+    frames: int  # of a scene
+    scenes: int  # of a channel
+
+
 def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Dataset:
     """Register, check and crop every source. Raises one error that lists all that cannot be used."""
-    firsts, plans = planned_cells(sources)
-    frames = [len(scene.frames) if scene.burst else 1 for scene in firsts]
-    one_size = len({(scene.series.height, scene.series.width) for scene in firsts}) == 1
-    large = any(scene.series.height * scene.series.width * len(scene.frames) > _LARGE_SCENE for scene in firsts)
+    headers, plans = planned_cells(sources)
+    one_size = len({header.shape for header in headers}) == 1
+    large = any(prod(header.shape) * header.frames > _LARGE_SCENE for header in headers)
 
     def read(number: int) -> Dataset:
         _release(large)
@@ -71,7 +81,7 @@ def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Dataset
         return part
 
     parts = _all_or_faults(read, len(sources), 1 if large else 2)
-    channels = range(firsts[0].series.channels)
+    channels = range(headers[0].channels)
     crops = [[crop for part in parts for crop in part.crops[channel]] for channel in channels]
     samples = [[sample for part in parts for sample in part.samples[channel]] for channel in channels]
     if not any(samples):
@@ -79,22 +89,22 @@ def gather(sources: Sequence[Source], progress: Callable[[], object]) -> Dataset
     if not any(crops):
         raise DenoiseError(f"{sources[0].title}: too small to calibrate on; at least 32×32 pixels must be picture")
     return Dataset(
-        dtype=firsts[0].series.dtype,
+        dtype=headers[0].dtype,
         crops=crops,
         samples=[each[:: ceil(len(each) / _MOST_SAMPLES) or 1] for each in samples],
-        reference_noise=float(np.mean([1 / (count - 1) if count > 1 else 0 for count in frames])),
+        reference_noise=float(np.mean([1 / (each.frames - 1) for each in headers])) if sources[0].burst else 0.0,
         entries=[part.entries[0] for part in parts],
         defects=_find_defects(sources, large) if one_size and sum(map(len, plans)) > 1 else None,
         burst=sources[0].burst,
     )
 
 
-def planned_cells(sources: Sequence[Source]) -> tuple[Sequence[Scene], list[dict[int, list[Cell]]]]:
-    """From the headers: each source's first scene, which can no longer be read, and the cells to take from it."""
-    firsts, counts = zip(*_all_or_faults(lambda k: _first_scene(sources[k]), len(sources), 1), strict=True)
-    _check_alike(sources, firsts)
-    shapes = [(scene.series.height, scene.series.width) for scene in firsts]
-    return firsts, split(shapes, counts, max(len(scene.frames) if scene.burst else 1 for scene in firsts))
+def planned_cells(sources: Sequence[Source]) -> tuple[list[Header], list[dict[int, list[Cell]]]]:
+    """Each source's header, and the cells to take from it."""
+    headers = _all_or_faults(lambda k: _header(sources[k]), len(sources), 1)
+    _check_alike(sources, headers)
+    frames = max(header.frames for header in headers) if sources[0].burst else 1
+    return headers, split([header.shape for header in headers], [header.scenes for header in headers], frames)
 
 
 def role(crops: Sequence[Crop]) -> str:
@@ -122,25 +132,24 @@ def _all_or_faults(work: Callable[[int], Result], count: int, jobs: int) -> list
     return [outcome for outcome in outcomes if not isinstance(outcome, DenoiseError)]
 
 
-def _first_scene(source: Source) -> tuple[Scene, int]:
-    """From the headers alone: the first scene, which can no longer be read, and how many each channel has."""
+def _header(source: Source) -> Header:
     with source.scenes() as scenes:
         first = scenes[0].series
         if any((scene.series.channels, scene.series.dtype) != (first.channels, first.dtype) for scene in scenes):
             raise DenoiseError(f"{source.title}: the series differ in their channels or depth")
-        return scenes[0], len(scenes) // first.channels
+        frames, count = len(scenes[0].frames), len(scenes) // first.channels
+        return Header((first.height, first.width), first.dtype, first.channels, frames, count)
 
 
-def _check_alike(sources: Sequence[Source], firsts: Sequence[Scene]) -> None:
-    def kind(scene: Scene) -> str:
-        channels = scene.series.channels
-        return f"{scene.series.dtype} with " + ("1 channel" if channels == 1 else f"{channels} channels")
+def _check_alike(sources: Sequence[Source], headers: Sequence[Header]) -> None:
+    def kind(header: Header) -> str:
+        return f"{header.dtype} with " + ("1 channel" if header.channels == 1 else f"{header.channels} channels")
 
-    for source, scene in zip(sources, firsts, strict=True):
-        if kind(scene) != kind(firsts[0]):
+    for source, header in zip(sources, headers, strict=True):
+        if kind(header) != kind(headers[0]):
             raise DenoiseError(
-                f"the noisy images must be of one kind, but {source.names[0]} is {kind(scene)} "
-                f"and {sources[0].names[0]} is {kind(firsts[0])}"
+                f"the noisy images must be of one kind, but {source.names[0]} is {kind(header)} "
+                f"and {sources[0].names[0]} is {kind(headers[0])}"
             )
 
 

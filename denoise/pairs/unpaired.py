@@ -38,8 +38,8 @@ Candidate = tuple[Crop, Crop | None, float]  # recorrupted; against its neighbou
 
 def gather(sources: Sequence[Source], progress: Callable[[], object], seed: int) -> Dataset:
     """The data set of some noisy images. One kind of reference serves them all."""
-    firsts, cells = planned_cells(sources)
-    channels = range(firsts[0].series.channels)
+    headers, cells = planned_cells(sources)
+    channels = range(headers[0].channels)
     found: list[list[Candidate]] = [[] for _ in channels]
     samples: list[list[NDArray[Any]]] = [[] for _ in channels]
     rng = np.random.default_rng(seed)
@@ -66,7 +66,7 @@ def gather(sources: Sequence[Source], progress: Callable[[], object], seed: int)
         | UNCORRECTED
         for k, source in enumerate(sources)
     ]
-    dataset = Dataset(firsts[0].series.dtype, crops, samples, 1 / 2, entries, score="neighbours")
+    dataset = Dataset(headers[0].dtype, crops, samples, 1 / 2, entries, score="neighbours")
     return replace(dataset, reference_noise=1 / ADDED, added_noise=ADDED, score="recorrupted") if moving else dataset
 
 
