@@ -2,14 +2,19 @@
 
 import numpy as np
 import pytest
-from scenery import noisy, pairs, peppered, picture, quick
+from scenery import noisy, pairs, peppered, picture
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
 from denoise import training
 from denoise.calibration import book
+from denoise.calibration.channels import split_channels
 from denoise.calibration.examples import Example
+from denoise.calibration.fitting import Fitter
+from denoise.calibration.options import Options
 from denoise.intensity import to_brightness
+from denoise.pairs.dataset import gather
+from denoise.pairs.sources import pair_sources
 from denoise.regressors.gated import units
 from denoise.stages.blocks import View
 from denoise.stages.canvas import Canvas
@@ -24,6 +29,10 @@ SETTINGS = [
     Setting("rbf", "gaussian", 0.7, centres=8),
     Setting("mlp", hidden=(32, 16), decay=0.001),
 ]
+
+
+def predictions(samples, regressor):
+    return regressor.predict(samples.patches.T[None].copy(), samples.gates.T[None].copy())[0]
 
 
 def gated(count=6000, seed=0):
@@ -46,7 +55,7 @@ def test_every_method_learns_what_a_linear_filter_cannot(setting):
     fresh = gated(seed=1)
     regressor, _ = training.fit(gated(), setting, 0)
     linear, _ = training.fit(gated(), Setting("svr", "linear", epsilon=0.05, c=0.1), 0)
-    error, linear_error = (np.mean((fresh.predictions(r) - fresh.targets) ** 2) for r in (regressor, linear))
+    error, linear_error = (np.mean((predictions(fresh, r) - fresh.targets) ** 2) for r in (regressor, linear))
     assert error < linear_error / 10
     assert regressor.accepts(6, 5)
     assert not regressor.accepts(7, 5)
@@ -58,14 +67,14 @@ def test_gated_regressor_equals_the_linear_solver(method):
     features = basis.Basis.build(samples, *basis.place_centres(samples, 8, 0), 0.7)
     arguments = (features, samples, samples.targets)
     solver = svr.solve(*arguments, SETTINGS[0]) if method == "svr" else rbf.solve(*arguments)
-    exported = samples.predictions(features.regressor(solver.coef_))
+    exported = predictions(samples, features.regressor(solver.coef_))
     np.testing.assert_allclose(exported, solver.predict(features.design), atol=2e-4)
 
 
 def test_epsilon_makes_a_tube():
     samples = gated()
     wide, _ = training.fit(samples, Setting("svr", "gaussian", 0.7, epsilon=50, c=0.1, centres=8), 0)
-    assert not samples.predictions(wide).any()
+    assert not predictions(samples, wide).any()
 
 
 def test_network_equals_mlp_regressor():
@@ -73,7 +82,7 @@ def test_network_equals_mlp_regressor():
     inputs = np.hstack([samples.patches, samples.gates])
     mean, transform = mlp.whitening(inputs, 6)
     solver = mlp.solve((inputs - mean) @ transform, samples.targets, samples.weights, (16, 8), 0.01, 10_000, 0)
-    exported = samples.predictions(mlp.export(solver, mean, transform, 3.0))
+    exported = predictions(samples, mlp.export(solver, mean, transform, 3.0))
     np.testing.assert_allclose(exported, 3 * solver.predict((inputs - mean) @ transform), atol=1e-4)
 
 
@@ -94,7 +103,7 @@ def test_blocked_kernels_equal_libsvm(kernel):
     exported = book.fit_svr(samples, setting, 0)
     assert exported.size > 256  # more than one block
     expected = book.solve_svr(samples, setting).predict(samples.patches)
-    np.testing.assert_allclose(samples.predictions(exported), expected, atol=5e-4)
+    np.testing.assert_allclose(predictions(samples, exported), expected, atol=5e-4)
 
 
 def test_book_rbf_equals_ridge_on_gaussian_units():
@@ -102,7 +111,7 @@ def test_book_rbf_equals_ridge_on_gaussian_units():
     exported = book.fit_rbf(samples, Setting("rbf", "gaussian", 1.5, centres=20), 0)
     units = rbf_kernel(samples.patches.astype(float), exported.centres.astype(float), gamma=0.5 / 1.5**2)
     expected = RidgeCV(np.logspace(-6, 2, 9)).fit(units, samples.targets).predict(units)
-    np.testing.assert_allclose(samples.predictions(exported), expected, atol=1e-4)
+    np.testing.assert_allclose(predictions(samples, exported), expected, atol=1e-4)
 
 
 def test_the_network_goes_back_to_its_best_epoch():
@@ -124,14 +133,16 @@ def test_units_are_normalised_truncated_gaussians():
 
 @pytest.mark.parametrize("method", ["svr", "mlp"])
 @pytest.mark.parametrize("noise", [noisy, peppered])
-def test_a_stage_computes_what_its_regressors_were_fitted_to(method, noise):
+def test_a_stage_computes_what_its_regressors_were_fitted_to(monkeypatch, method, noise):
     """It is applied as convolutions, and trained on listed patches."""
-    settings = {"hidden": 8, "sigma": None, "c": None} if method == "mlp" else {}
-    cascade = quick(*pairs(noise, colour=True), method=method, samples=3000, **settings).calibration.channels[0].filter
+    monkeypatch.setattr(Fitter, "_believed", lambda self, trainer, stage: stage)
+    options = Options.of(method=method, samples=3000, **{"hidden": 8} if method == "mlp" else {"sigma": 1, "c": 0.001})
+    data = split_channels(gather(pair_sources(*pairs(noise, colour=True), None), lambda: None), options, 255)[0]
+    cascade = Fitter(data, options, print).compare().whole.fitted
     planes = to_brightness(noise(picture(colour=True))[:37, :51], cascade.noise.low, cascade.noise.high)
     given = Example(planes, planes, cascade.noise).prepared()
     canvas = Canvas(given, cascade.noise, cascade.pilot.estimate(given, cascade.noise, whole((37, 51)), 1))
-    assert cascade.stages
+    assert len(cascade.stages) == 2
     for stage in cascade.stages:
         view, before = View(canvas, stage.step.channels), canvas.estimate.copy()
         listed = stage.step.sample(view, np.ones((37, 51), bool))

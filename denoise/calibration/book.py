@@ -18,7 +18,7 @@ from denoise.metrics import squared_error
 from denoise.noise.model import Impulses
 from denoise.pyramid import Floats
 from denoise.regressors import KernelExpansion, Regressor
-from denoise.regressors.gaussian import gaussian
+from denoise.regressors.loops import gaussian
 from denoise.stages import BookFilter
 from denoise.stages.book import FEATURES, raw_patches
 from denoise.training import mlp, rbf

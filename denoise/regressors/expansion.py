@@ -46,7 +46,7 @@ class KernelExpansion:
 
     def _values(self, centres: Floats, points: Floats) -> Floats:
         if self.kernel == "gaussian":
-            from denoise.regressors.gaussian import gaussian
+            from denoise.regressors.loops import gaussian
 
             values = np.empty((len(centres), points.shape[1]), np.float32)
             gaussian(centres, points, float(self.shape), False, values)

@@ -36,7 +36,7 @@ class GatedLinear:
         return replace(self, weights=self.weights * np.float32(factor))
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
-        from denoise.regressors.gaussian import blend
+        from denoise.regressors.loops import blend
 
         return blend(patches, gates, self.metric, self.centres, float(self.sigma), self.weights)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from denoise.graph import Graph, session_of
+from denoise.graph import Graph
 from denoise.pyramid import Floats
 
 
@@ -32,22 +32,17 @@ class Perceptron:
         return type(self)(*((*arrays[:-1], arrays[-1] * np.float32(factor)) for arrays in (self.weights, self.biases)))
 
     def predict(self, patches: Floats, gates: Floats) -> Floats:
-        def build() -> Any:
-            graph = Graph()
-            own, gated = graph.input("patches", np.float32), graph.input("gates", np.float32)
-            output = self.add_to(graph, lambda matrix: graph.add("MatMul", matrix, own), gated, gates.shape[1])
-            return graph.session([output], np.float32)
+        from denoise.regressors.loops import layer
 
-        outputs: Floats = session_of(self, build).run(None, {"patches": patches, "gates": gates})[0][:, 0]
+        values = np.concatenate([patches, gates], axis=1)
+        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            values = layer(values, weights, biases)
+        outputs: Floats = (self.weights[-1] @ values)[:, 0] + self.biases[-1]
         return outputs
 
     def add_to(self, graph: Graph, product: Callable[[Floats], str], gates: str, count: int) -> str:
         of_patches, of_gates = np.split(self.weights[0], [self.weights[0].shape[1] - count], axis=1)
-        rest = (
-            graph.add("Add", graph.add("MatMul", of_gates, gates), self.biases[0][:, None])
-            if count
-            else self.biases[0][:, None]
-        )
+        rest = graph.add("Add", graph.add("MatMul", of_gates, gates), self.biases[0][:, None])
         values = graph.add("Add", product(of_patches), rest)
         for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
             values = graph.add("Add", graph.add("MatMul", weights, graph.add("Relu", values)), biases[:, None])

@@ -8,9 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise.pyramid import Floats
-from denoise.regressors import Regressor
-
-_CHUNK = 2048  # samples that are predicted at once
 
 
 @dataclass(frozen=True)
@@ -66,9 +63,3 @@ class Samples:
     def spread(self) -> float:
         """The targets' weighted root mean square, which ε and C are relative to."""
         return max(float(np.sqrt(np.mean(self.weights * self.targets**2))), 1e-6)
-
-    def predictions(self, regressor: Regressor) -> Floats:
-        """What a regressor makes of these samples."""
-        chunks = (self[start : start + _CHUNK] for start in range(0, len(self), _CHUNK))
-        stacks = ((chunk.patches.T[None].copy(), chunk.gates.T[None].copy()) for chunk in chunks)
-        return np.concatenate([regressor.predict(*stack)[0] for stack in stacks])

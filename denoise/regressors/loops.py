@@ -1,4 +1,4 @@
-"""The Gaussian kernel, exp(-‖x - x'‖² / 2σ²), in compiled loops. Importing this starts Numba."""
+"""The regressors' compiled loops, for stages that list their patches. Importing this starts Numba."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from denoise.regressors.gated import FAINT
 
 @compiled
 def gaussian(centres: Floats, points: Floats, sigma: float, relative: bool, values: Floats) -> None:
-    """Fill `values`, (K, n), with the kernel between centres (K, D) and points (D, n).
+    """Fill `values`, (K, n), with exp(-‖c - x‖² / 2σ²) for centres (K, D) and points (D, n).
 
     If `relative`, each point's values are divided by their largest, so that they cannot all vanish.
     """
@@ -37,7 +37,7 @@ def gaussian(centres: Floats, points: Floats, sigma: float, relative: bool, valu
 
 @compiled
 def blend(patches: Floats, gates: Floats, metric: Floats, centres: Floats, sigma: float, weights: Floats) -> Floats:
-    """`GatedLinear.predict`. Row by row it stays in the processor's cache, and takes half as long as the graph."""
+    """`GatedLinear.predict`. Row by row, it stays in the processor's cache."""
     rows, _, count = patches.shape
     blended = np.zeros((rows, count), np.float32)
     units, outputs = np.empty((len(centres), count), np.float32), np.empty((len(centres), count), np.float32)
@@ -60,3 +60,16 @@ def blend(patches: Floats, gates: Floats, metric: Floats, centres: Floats, sigma
         for x in range(count):
             target[x] /= total[x]
     return blended
+
+
+@compiled
+def layer(inputs: Floats, weights: Floats, biases: Floats) -> Floats:
+    """A perceptron's hidden layer, on a stack of matrices."""
+    outputs = np.empty((len(inputs), len(weights), inputs.shape[2]), np.float32)
+    for y in range(len(inputs)):
+        np.dot(weights, inputs[y], outputs[y])
+        for k in range(len(biases)):
+            row, bias = outputs[y, k], biases[k]
+            for x in range(len(row)):
+                row[x] = max(row[x] + bias, ZERO)
+    return outputs
