@@ -109,7 +109,7 @@ def store(values: NDArray[Any], target: NDArray[Any]) -> None:
         np.clip(values, -limit, limit, out=values, where=np.isfinite(values))
     else:
         limits = np.iinfo(target.dtype)
-        if np.isnan(values.sum()):
+        if np.isnan(values.max(initial=0)):
             np.nan_to_num(values, copy=False)
         # The largest 64-bit integers round up, out of range, as floats.
         top = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)

@@ -143,15 +143,17 @@ def pyramid(planes: Floats, scales: int = SCALES) -> list[Floats]:
     return levels
 
 
-def local_means(planes: Floats, scale: int = 0) -> Floats:
-    """Smooth means of planes that were halved `scale` times. They reach `MEAN_HALO` pixels, and hold no grain."""
-    halvings, (height, width) = BLOCK.bit_length() - 1 - scale, planes.shape[-2:]
+def local_means(planes: Floats, reach: int = MEAN_HALO) -> Floats:
+    """Smooth means that hold no grain. They `reach` so many pixels, in whole `BLOCK`s."""
+    halvings, (height, width) = BLOCK.bit_length() - 1, planes.shape[-2:]
     # This is `shrink` and `enlarge` again and again, but the slow work along the rows is done on only a few of them.
     for _ in range(2):
         for _ in range(halvings):
             planes = _paired(planes)
         planes = planes.swapaxes(-1, -2)
-    means = blur(planes * np.float32(4**-halvings))
+    means = planes * np.float32(4**-halvings)
+    for _ in range(reach // BLOCK - 1):
+        means = blur(means)
     for size in (width, height):
         means = np.ascontiguousarray(means.swapaxes(-1, -2))
         for finer in reversed(range(halvings)):

@@ -10,7 +10,7 @@ from denoise.parallel import thread_map
 from denoise.pyramid import BLOCK, Box
 
 _SMALLEST_SHARED = 160 * 160  # pixels; less is not worth a second thread
-_SMALLEST_LIGHT = 500_000
+_SMALLEST_LIGHT = 3_000_000  # pixels, times passes
 _BUFFER = 256  # values; NumPy copies rows that are shorter than its buffer, which doubles the cost of a sum
 
 
@@ -41,16 +41,21 @@ def halved(box: Box) -> Box:
     return tuple(slice(side.start // 2, (side.stop + 1) // 2) for side in box)
 
 
-def tiles(box: Box, largest: tuple[int, int], jobs: int = 1) -> list[Box]:
-    """Boxes of nearly equal size, whole `BLOCK`s apart, in a number that keeps `jobs` threads busy."""
-    height, width = (side.stop - side.start for side in box)
-    down, across = ceil(height / largest[0]), ceil(width / largest[1])
-    while down * across % jobs and down * across < 4 * jobs and height * width > _SMALLEST_SHARED * down * across:
-        down, across = (down + 1, across) if 1.1 * height / down >= width / across else (down, across + 1)
+def tiles(box: Box, like: tuple[int, int], jobs: int = 1) -> list[Box]:
+    """Boxes of nearly equal size, whole `BLOCK`s apart, in a number that keeps `jobs` threads busy.
+
+    They are about the shape of `like`, and have no more pixels.
+    """
+    (height, width), down, across = (side.stop - side.start for side in box), 1, 1
+    while (pixels := height * width / (count := down * across)) > like[0] * like[1] or (
+        count % jobs and count < 4 * jobs and pixels > _SMALLEST_SHARED
+    ):
+        taller = height / down / like[0] >= width / across / like[1]
+        down, across = down + taller, across + (not taller)
     return list(product(_cuts(box[0], down), _cuts(box[1], across)))
 
 
-def over_tiles(work: Callable[[Box], object], box: Box, largest: tuple[int, int], jobs: int) -> None:
+def over_tiles(work: Callable[[Box], object], box: Box, like: tuple[int, int], jobs: int) -> None:
     """Do `work` on each tile of a box."""
 
     def unbuffered(tile: Box) -> None:
@@ -58,12 +63,12 @@ def over_tiles(work: Callable[[Box], object], box: Box, largest: tuple[int, int]
             np.setbufsize(_BUFFER)
             work(tile)
 
-    thread_map(unbuffered, tiles(box, largest, jobs), jobs)
+    thread_map(unbuffered, tiles(box, like, jobs), jobs)
 
 
-def light_jobs(box: Box, jobs: int) -> int:
-    """The threads for work of many short NumPy calls. On a small box they would only wait for each other."""
-    return jobs if (box[0].stop - box[0].start) * (box[1].stop - box[1].start) > _SMALLEST_LIGHT else 1
+def light_jobs(box: Box, jobs: int, passes: int) -> int:
+    """The threads for some passes of NumPy over a box. With little to do, they would only wait for each other."""
+    return jobs if passes * (box[0].stop - box[0].start) * (box[1].stop - box[1].start) > _SMALLEST_LIGHT else 1
 
 
 def _cuts(side: slice, parts: int) -> list[slice]:

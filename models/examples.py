@@ -119,7 +119,7 @@ def examples(rng: Random, sources: pictures.Pictures) -> list[tuple[np.ndarray, 
 
 
 def _cut(clean: Floats, noisy: Floats, told: inputs.Told, kind: int, **extra: Floats | None) -> list[tuple[Any, ...]]:
-    given, level = inputs.encode(noisy, told, **extra)
+    given, level, _ = inputs.encode(noisy, told, **extra)
     further = inputs.GUIDE if "luma" in extra else inputs.MARKS
     return as_examples(given, further.start, inputs.CHANNELS, noisy - clean, level, (told.conditions, kind))
 

@@ -14,6 +14,7 @@ from denoise.pilot.network import OUTPUTS, RECTIFIED, SIGNED, Format
 
 # Processors without VNNI add pairs of products in 16 bits, which larger weights could overflow.
 LARGEST_WEIGHT = 63
+REST_STEP = 1 / 2  # which reaches 4 levels; with less, the largest noise would leave specks
 HIDDEN = 32  # units that read the conditions
 
 
@@ -27,10 +28,14 @@ class Size:
     up: tuple[int, int]
     inputs: int = inputs.CHANNELS
     outputs: int = merging.WEIGHTS.start
+    narrowing: int = 1  # of the middle blocks' inner layers, whose channels gain least for their time
 
 
-SIZES = {"small": Size((32, 64, 96), (0, 1), 2, (1, 1)), "large": Size((48, 96, 128), (1, 1), 2, (1, 2))}
-SIZES["stack"] = Size((48, 64, 96), (1, 1), 2, (1, 1), merging.DEPARTURES.stop, merging.WEIGHTS.stop)
+SIZES = {
+    "small": Size((32, 64, 96), (0, 1), 2, (1, 1), narrowing=2),
+    "large": Size((48, 96, 128), (1, 1), 2, (1, 2)),
+    "stack": Size((48, 64, 96), (1, 1), 2, (1, 1), merging.DEPARTURES.stop, merging.WEIGHTS.stop),
+}
 
 
 def limited(values: Tensor, kind: Format, rounded: bool) -> Tensor:
@@ -68,9 +73,10 @@ class Layer(nn.Conv2d):
 
 
 class Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, narrowing: int = 1) -> None:
         super().__init__()
-        self.first, self.second = Layer(width, width, 3, RECTIFIED, 1.4), Layer(width, width, 3, gain=0.1)
+        inner = width // narrowing
+        self.first, self.second = Layer(width, inner, 3, RECTIFIED, 1.4), Layer(inner, width, 3, gain=0.1)
 
     def forward(self, values: Tensor, told: Tensor, rounded: bool) -> Tensor:
         return limited(values + self.second(self.first(values, told, rounded), told, rounded), SIGNED, rounded)
@@ -82,6 +88,7 @@ class Pilot(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         widths = size.widths
+        self.register_buffer("rest_step", torch.tensor([REST_STEP]))
         self.conditions = nn.Linear(inputs.CONDITIONS, HIDDEN)
         self.entry = Layer(size.inputs, widths[0], 3, RECTIFIED, 1.4)
         for level, (width, deeper) in enumerate(pairwise(widths)):
@@ -89,7 +96,7 @@ class Pilot(nn.Module):
             self.add_module(f"shrink{level}", Layer(width, deeper, 2))
             self.add_module(f"enlarge{level}", Layer(deeper, 4 * width, 1, gain=0.4))
             self.add_module(f"up{level}", nn.ModuleList(Block(width) for _ in range(size.up[level])))
-        self.middle = nn.ModuleList(Block(widths[2]) for _ in range(size.middle))
+        self.middle = nn.ModuleList(Block(widths[2], size.narrowing) for _ in range(size.middle))
         self.exit = Layer(widths[0], size.outputs, 3, gain=0.1)
 
     def forward(self, values: Tensor, conditions: Tensor, rounded: bool = True) -> Tensor:
@@ -113,6 +120,7 @@ class Pilot(nn.Module):
     def arrays(self) -> dict[str, np.ndarray]:
         """What `denoise.pilot.network.Network` is made from."""
         arrays = {"conditions.weight": self.conditions.weight, "conditions.bias": self.conditions.bias}
+        arrays["rest_step"] = self.rest_step
         for name, layer in self.named_modules():
             if isinstance(layer, Layer):
                 weight, scale = layer.bytes()
@@ -125,7 +133,7 @@ class Pilot(nn.Module):
     @torch.no_grad()
     def start_from(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Take what `arrays` gave, with the weights as they were rounded."""
-        for name, values in self.named_parameters():
+        for name, values in self.state_dict().items():
             stored = arrays[name]
             if stored.dtype == np.int8:
                 stored = stored * arrays[name.replace("weight", "scale")][:, None, None, None]

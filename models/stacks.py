@@ -15,14 +15,15 @@ from denoise.noise import known
 from denoise.pilot import inputs, merging
 from denoise.pyramid import shrink
 
-FROM_EACH = 4  # planes of a stack
+FROM_EACH = 6  # planes of a stack
 BARELY_SEEN = 0.6  # of the stacks of puncta
 SPOT_WEIGHT = 8  # of the squared error at a dim spot: people measure spots, so losing one is worse than leaving grain
 
 
 def capture(rng: Random, clean: Picture, subject: str) -> tuple[Picture, Picture]:
     """The stack, one plane below the other, as some device would record it."""
-    clean, level, photographic = clean.reshape(-1, SIZE), between(rng, 4, 60) / 255, subject in ("film", "tissue")
+    clean, level = clean.reshape(-1, SIZE), between(rng, 4, 60) / 255
+    photographic = subject in ("film", "tissue", "bodies")
     photons = between(rng, 3, 200) if rng.random() < 0.85 else between(rng, 0.1, 3000)
     if subject == "puncta" and rng.random() < BARELY_SEEN:
         glow, bright = np.quantile(clean[::3], (0.5, 0.9997))
@@ -64,7 +65,7 @@ def stack_examples(rng: Random, sources: Pictures) -> list[tuple[Any, ...]]:
             [plane + k for k in group if max(first, 0) <= plane + k < min(last, PLANES)] for group in merging.GROUPS
         ]
         differences = np.stack([others[g].mean(axis=0) - noisy[plane] if g else 0 * noisy[0] for g in groups])
-        given, level = inputs.encode(noisy[plane], told)
+        given, level, _ = inputs.encode(noisy[plane], told)
         given = merging.with_neighbours(given, level, differences, tuple(map(len, groups)))
         error, rest = noisy[plane] - clean[plane], (told.conditions, kind)
         channels = merging.DIFFERENCES.start, merging.DEPARTURES.stop

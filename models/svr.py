@@ -22,14 +22,15 @@ from denoise.pyramid import local_means
 from denoise.training.samples import Setting
 
 SETTINGS = {
-    "grey": Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.0001, centres=6),
-    "colour": Setting("svr", "gaussian", sigma=0.7, epsilon=0.1, c=0.0003, centres=6),
+    "grey": Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.0001, centres=4),
+    "colour": Setting("svr", "gaussian", sigma=0.7, epsilon=0.1, c=0.0003, centres=4),
 }
 KINDS = {
     "grey": ("white", "shot", "correlated", "camera"),
     "colour": ("white", "white", "shot", "correlated", *["camera"] * 4),
 }
 BUDGET = Budget(samples=220_000)
+SHARE = 0.5  # of the fitted correction; the whole gains no more on a typical picture, and costs plain ones several dB
 FAINTEST = 0.7 / 255
 
 
@@ -64,11 +65,12 @@ def main() -> None:
         trainer = Trainer(examples, held_out, builtin.pilot("normal"), seed=0)
         before = trainer.judge()[0]
         for step in steps.piloted(examples[0].noise):
-            trainer.add(
-                trainer.fit(step, setting, replace(BUDGET, samples=min(BUDGET.samples, 1000 * arguments.count)))
+            stage = trainer.fit(step, setting, replace(BUDGET, samples=min(BUDGET.samples, 1000 * arguments.count)))
+            trainer.add(stage.times(SHARE))
+            gain = 10 * np.log10(np.divide(before, trainer.judge()[0]))
+            print(
+                f"{name}, channels {step.channels}: {np.median(gain):+.3f} dB (mean {gain.mean():+.3f}) over the pilot"
             )
-            gain = np.mean(10 * np.log10(np.divide(before, trainer.judge()[0])))
-            print(f"{name}, channels {step.channels}: {gain:+.3f} dB over the pilot alone")
         container.write(
             arguments.output / f"svr-{name}.npz", VERSION, {"stages": list(map(format2.stage_tree, trainer.stages))}
         )

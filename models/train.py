@@ -13,7 +13,7 @@ from training import train
 
 from denoise.noise import known
 from denoise.pilot import inputs, merging
-from denoise.pilot.network import SIGNED, Network
+from denoise.pilot.network import DOUBT, REST, SHARE, SIGNED, Network
 
 ROUNDED_FROM = 0.85  # of the training, after which values and weights are bytes, as they will be in use
 RATES = {"small": 0.004, "large": 0.0025, "stack": 0.004}
@@ -62,12 +62,12 @@ def errors(pilot: Pilot, batch: list[Tensor], rounded: bool) -> tuple[Tensor, Te
     """Each crop's mean squared error in levels, and the loss of the error that the pilot expects of itself."""
     given, noise, weight, conditions = batch
     outputs = pilot(given.permute(0, 3, 1, 2), conditions, rounded).permute(0, 2, 3, 1).float()
-    found = outputs[..., :4]
+    weights = outputs[..., SHARE:, None] * (merging.WEIGHT_STEP / float(SIGNED[0]))
+    found = pilot.rest_step * outputs[..., REST] + weights[..., 0, :] * given[..., inputs.FINE]
     if outputs.shape[3] > merging.WEIGHTS.start:
-        weights = outputs[..., merging.WEIGHTS, None] * (merging.WEIGHT_STEP / float(SIGNED[0]))
-        found = found - (weights * given[..., merging.DIFFERENCES].unflatten(3, (-1, 4))).sum(dim=3)
+        found = found - (weights[..., 1:, :] * given[..., merging.DIFFERENCES].unflatten(3, (-1, 4))).sum(dim=3)
     squares = (OUTPUT_LEVELS * found - noise).square().mean(dim=3)
-    weight, expected = weight[..., 0].square(), outputs[..., 4] - 2
+    weight, expected = weight[..., 0].square(), outputs[..., DOUBT] - 2
     doubt = (expected + (squares.detach().clamp(max=8) + 0.005) * torch.exp(-expected.clamp(min=-7))).mean()
     return (squares * weight).sum(dim=(1, 2)) / (weight.sum(dim=(1, 2)) + 1e-3), doubt
 
@@ -77,9 +77,9 @@ def centred(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     flat = np.full((1, 2048, 2048), 0.5, np.float32)
     plane = flat + np.random.default_rng(0).normal(0, 0.05, flat.shape).astype(np.float32)
     told = inputs.Told.of(known.measure([flat], [plane]), 0)
-    outputs = Network(arrays).run(inputs.encode(plane[0], told)[0], told.conditions)
-    bias = arrays["exit.bias"].copy()
-    bias[:4] -= (outputs[:4].mean(axis=(1, 2)) - inputs.ZERO) * SIGNED[0]
+    given, _, fine = inputs.encode(plane[0], told)
+    means, bias = Network(arrays).noise(given, fine, told.conditions)[0].mean(axis=(1, 2)), arrays["exit.bias"].copy()
+    bias[REST] -= means / arrays["rest_step"] * SIGNED[0]
     return arrays | {"exit.bias": bias}
 
 

@@ -8,15 +8,15 @@ from pictures import Picture, Pictures
 from scipy import ndimage
 
 PLANES, SIZE = 36, 128
-KINDS = ("film", "time lapse", "fluorescence", "tissue", "puncta")
-SHARES = (0.23, 0.18, 0.13, 0.3, 0.16)
+KINDS = ("film", "time lapse", "fluorescence", "tissue", "puncta", "bodies")
+SHARES = (0.2, 0.15, 0.12, 0.14, 0.14, 0.25)
 GRAINED = 0.5  # of films and time lapses
 _GRID = np.indices((SIZE, SIZE), np.float32) - SIZE / 2
 
 
 def volume(rng: Random, sources: Pictures, kind: int) -> Picture:
     """(PLANES, SIZE, SIZE), with its brighter parts near 1."""
-    planes = (_film, _time_lapse, _fluorescence, _tissue, _puncta)[kind](rng, sources)
+    planes = (_film, _time_lapse, _fluorescence, _tissue, _puncta, _bodies)[kind](rng, sources)
     if rng.random() < 0.25:  # bleaching, or a lamp that flickers
         light = np.exp(
             -np.arange(PLANES) * between(rng, 0.003, 0.06) + between(rng, 1e-3, 0.05) * rng.normal(size=PLANES)
@@ -200,3 +200,34 @@ def _tissue(rng: Random, sources: Pictures) -> Picture:
     planes *= 1 + between(rng, 0.005, 0.15) * _field(rng, 1.2 / spacing, between(rng, 0.7, 2.5))
     width = rng.uniform(0.3, 1.1)
     return _blurred(planes, width / spacing, width)
+
+
+def _bodies(rng: Random, sources: Pictures) -> Picture:
+    """Faint solids that lie in one another, with rinds, clefts and vessels. No part is quite even."""
+    spacing = 1 if rng.random() < 0.75 else between(rng, 0.8, 2.5)
+
+    def solid(size: float) -> Picture:
+        """About the distance from a folded surface, in pixels."""
+        folds = _field(rng, size / spacing, size) + rng.uniform(0, 0.25) * _field(rng, size / 2.5 / spacing, size / 2.5)
+        return 1.4 * size * folds
+
+    # Turned another way, each serves again as a field of its own.
+    slow, turns = _field(rng, 6 / spacing, 6), iter(rng.permutation(16))
+
+    def varying() -> Picture:
+        way = next(turns)
+        return np.rot90(slow[:: 1 - 2 * (way & 1), :: 1 - (way & 2)], way >> 2, (1, 2))
+
+    planes = np.full((PLANES, SIZE, SIZE), rng.random(), np.float32)
+    for layer in range(rng.integers(2, 5)):
+        size = between(rng, 3, 12)
+        depth = solid(size) - size * rng.uniform(0, 1.5) * bool(layer)
+        planes += step(depth, between(rng, 0.6, 2.5)) * (rng.random() + 0.05 * rng.random() * varying() - planes)
+        for kind in rng.choice(3, 2, p=(0.45, 0.35, 0.2)):
+            width = between(rng, 0.9, 2 if kind else 5) * np.exp(rng.uniform(0, 0.5) * (uneven := varying()))
+            away = np.hypot(depth, solid(size)) / 1.5 if kind == 2 else depth - rng.uniform(-4, 4)
+            cover = np.exp(-np.minimum((away / width) ** 2, 30)) * (step(uneven + rng.normal(), 3) if kind else 1)
+            planes += cover * (rng.random() - planes)
+    planes += sum(between(rng, 0.003, 0.04) * _field(rng, size / spacing, size) for size in (0.8, 2.2))
+    width = rng.uniform(0.4, 1)
+    return 0.5 + between(rng, 0.25, 1) * (_blurred(planes, width / spacing, width) - 0.5)

@@ -250,6 +250,12 @@ def test_more_strength_is_smoother_and_leaves_no_pattern(builtin):
     assert roughness == sorted(roughness, reverse=True)
 
 
+def test_the_largest_noise_leaves_no_specks(builtin, rng):
+    image = rng.normal(128, 10, (256, 256))
+    image[16:-16:32, 16:-16:32] = 128 + 42 * rng.choice((-1, 1), (7, 7))
+    assert np.abs(builtin.apply(image)[16:-16:32, 16:-16:32] - 128).mean() < 2.5
+
+
 def test_light_pepper_beside_heavy_salt_is_found_from_pairs():
     def speckled(clean, seed=0):
         chance = np.random.default_rng(seed + 9).random(clean.shape)

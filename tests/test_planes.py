@@ -1,12 +1,14 @@
 """The hand-written filters, against plain library calls."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.transform import resize
 
 from denoise import compiled, pyramid
+from denoise.noise import padding
 from denoise.noise.curve import ROOT_KNOTS as KNOTS
 from denoise.noise.ranks import excess
 from denoise.stages import guides, smoothing
@@ -45,6 +47,14 @@ def test_excess_is_measured_from_the_ranked_neighbours(height, width, trim):
     low, high = (ndimage.rank_filter(plane, rank, footprint=ring, mode="mirror") for rank in (trim, 7 - trim))
     margin = 0.1 * (high - low)
     np.testing.assert_allclose(excess(plane, trim, 0.1), plane - plane.clip(low - margin, high + margin), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(7, 7), (1, 40), (40, 1)], ids=str)
+def test_the_least_flat_area_is_found_wherever_it_lies(shape):
+    for corner in range(17):
+        plane = 1 + random(56, 56)
+        plane[corner : corner + shape[0], corner : corner + shape[1]] = 0
+        np.testing.assert_array_equal(padding.Padding((0,)).find(plane)[0], plane == 0)
 
 
 def test_vector_arithmetic_is_accurate():

@@ -28,13 +28,13 @@ class Example:
         return Noisy(to_opponent(planes), marks, None, self.neighbours, self.counts)
 
 
-def finished(noisy: Floats, estimate: Floats, noise: NoiseModel, keeps_means: bool) -> Floats:
+def finished(noisy: Floats, estimate: Floats, noise: NoiseModel, mean_reach: int) -> Floats:
     """The grey or RGB result of an estimate of opponent planes."""
-    return from_opponent(noisy + finishing.change(noisy, estimate, noise, keeps_means, whole(noisy.shape[1:])))
+    return from_opponent(noisy + finishing.change(noisy, estimate, noise, mean_reach, whole(noisy.shape[1:])))
 
 
 def denoised(fitted: Filter, example: Example) -> Floats:
     """An example's noisy planes through a filter, which is told the example's noise."""
     noisy, fitted = example.prepared(), replace(fitted, noise=example.noise)
     estimate = fitted.estimate(noisy, whole(noisy.planes.shape[1:]), 1)
-    return finished(noisy.planes, estimate, example.noise, fitted.keeps_means)
+    return finished(noisy.planes, estimate, example.noise, fitted.mean_reach)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from denoise.model import matching
 from denoise.model.sampling import picture_windows
-from denoise.noise import blind, paired
+from denoise.noise import blind, paired, photons
 from denoise.noise.blind import Measurement
 from denoise.noise.curve import Doubles
 from denoise.noise.model import NoiseModel
@@ -89,7 +89,8 @@ def measure_crops(crops: Sequence[NDArray[Any]], known: NoiseModel | None) -> Me
     windows = np.concatenate([picture_windows(sample_windows(crop), None, Padding(sparse=True))[0] for crop in usable])
     listed = windows.reshape(-1, WINDOW, *windows.shape[1:])
     windows = listed[np.unique(np.linspace(0, len(listed) - 1, 128).astype(int))].reshape(-1, *windows.shape[1:])
-    return blind.measure([windows], Padding.of(windows).sparse, known)
+    found = blind.measure([windows], Padding.of(windows).sparse, known)
+    return found and photons.refined(found, [windows])
 
 
 def _log_levels(noise: NoiseModel, where: Measurement) -> Doubles:

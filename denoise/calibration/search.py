@@ -16,7 +16,7 @@ _GIVEN = ("sigma", "epsilon", "c", "hidden", "centres")
 # The pilot leaves less to learn than a blur does, so its SVR has fewer centres, which also makes it faster.
 SVR = {
     False: Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.003, centres=16),
-    True: Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.0006, centres=6),
+    True: Setting("svr", "gaussian", sigma=1.0, epsilon=0.1, c=0.0006, centres=4),
 }
 _COSTS = {False: (0.0006, 0.003), True: (0.0001, 0.0006, 0.003)}
 

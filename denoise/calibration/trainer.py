@@ -16,6 +16,7 @@ from denoise.parallel import thread_map
 from denoise.pilot.estimate import Pilot
 from denoise.pyramid import Floats, local_means, pyramid, to_opponent
 from denoise.regressors import Regressor
+from denoise.stages import Cascade
 from denoise.stages.blocks import View, block
 from denoise.stages.canvas import Canvas
 from denoise.stages.stage import LUMA, Stage, Step
@@ -76,6 +77,8 @@ class Trainer:
     def fit(self, step: Step, setting: Setting, budget: Budget) -> Stage:
         """Fit a stage to the estimate as it is."""
         channels = self.sample(step, budget.at(step))
+        if step.traced and step.channels != LUMA and setting.centres:  # the pilot leaves less to learn in chroma
+            setting = replace(setting, centres=(setting.centres + 1) // 2)
         fitted = thread_map(lambda samples: training.fit(samples, setting, self._seed), channels)
         self.used = fitted[0][1] if step.channels == LUMA else self.used
         return stage_of(step, [regressor for regressor, _ in fitted], channels[0])
@@ -101,7 +104,7 @@ class Trainer:
             canvas.move_to(0)
             for stage in stages:
                 stage.correct(canvas)
-            result = finished(noisy, canvas.estimate, example.noise, keeps_means=not example.noise.impulses.dense)
+            result = finished(noisy, canvas.estimate, example.noise, Cascade(example.noise, self._pilot, ()).mean_reach)
             errors.append(squared_error(example.clean, result))
         return errors, self._busy + time.thread_time() - start
 

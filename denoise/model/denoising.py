@@ -21,7 +21,7 @@ from denoise.series import Index, Series
 from denoise.tiles import grown, light_jobs, over_tiles, relative, tiles, whole
 
 # Regions are done one after another, each by all the threads. These sizes hold about 200 MB of working planes.
-_REGIONS = {"grey": (3200, 3200), "colour": (1600, 3200), "stack": (1100, 1100)}
+_REGIONS = {"grey": (3200, 3200), "colour": (2260, 2260), "stack": (1100, 1100)}
 _KEPT_BYTES = 33_000_000
 _SMALL_PLANE = 600_000  # pixels; several smaller planes go faster side by side than one after another
 _AHEAD = 4  # of those, for each thread
@@ -155,7 +155,10 @@ class _Piece:
             self.target[...] = self.pixels[self.box]
         else:
             over_tiles(
-                lambda tile: self._write_tile(tile, estimated, tally), self.box, region.TILE, light_jobs(self.box, jobs)
+                lambda tile: self._write_tile(tile, estimated, tally),
+                self.box,
+                region.TILE,
+                light_jobs(self.box, jobs, 12),
             )
 
     def _write_tile(self, tile: Box, estimated: tuple[Region, Box] | None, tally: Tally) -> None:

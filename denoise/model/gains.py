@@ -48,6 +48,8 @@ def across_frame(departures: Doubles, used: Mask) -> Doubles | None:
     grids = np.zeros(used.shape)
     grids[used] = departures
     grid = grids.sum(axis=0) / used.sum(axis=0).clip(1)
+    if np.ptp(grid) < _UNEVEN_FRAME:
+        return None
     around = np.sort(_around(grid), axis=2)
     smooth = around[..., 4]
     ordered = np.sort(smooth, axis=None)

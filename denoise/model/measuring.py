@@ -34,8 +34,8 @@ def measure(
         even = read(np.broadcast_to(across, used.shape)[used]) or found
         return even, Gains(sample.centres(series), gains.across_frame(even.departures, used))
     if not found.noise.impulses.share:
-        found = photons.refined(_between_planes(series, sample, component, padding, found), windows)
-    return found, Gains()
+        found = _between_planes(series, sample, component, padding, found)
+    return photons.refined(found, windows), Gains()
 
 
 def _grids(series: Series, indices: list[Index], sample: Sample, component: int | None) -> Any:

@@ -51,10 +51,13 @@ class Region:
         self._unchanged = np.zeros(shape, bool)
         repairs = self.plan.defects or noise.impulses.share or noise.impulses.hot or noise.impulses.lone
         self._repaired = np.zeros_like(planes) if repairs else None
-        self._mean_halo = 2 * MEAN_HALO if self.plan.counted else MEAN_HALO
+        self._mean_halo = 2 * MEAN_HALO if self.plan.counted else max(MEAN_HALO, self.filter.mean_reach)
         estimated = grown(keep, self._mean_halo, shape)
         over_tiles(
-            self._prepare, grown(estimated, self.filter.halo, shape), TILE, jobs if repairs else light_jobs(keep, jobs)
+            self._prepare,
+            grown(estimated, self.filter.halo, shape),
+            TILE,
+            jobs if repairs else light_jobs(keep, jobs, 6),
         )
         stronger = np.maximum(self._strengths[:, 0], 1)
         chosen = self.filter if stronger.max() == 1 else self.filter.strengthened(stronger)
@@ -114,7 +117,7 @@ class Region:
         if self.plan.counted:
             change = finishing.counted_change(noisy, estimate, inner)
         else:
-            change = finishing.change(noisy, estimate, noise, self.filter.keeps_means, inner)
+            change = finishing.change(noisy, estimate, noise, self.filter.mean_reach, inner)
         if strengths.max() > 1 and not self.plan.counted:
             change -= finishing.faint_detail(estimate, noise, _POLISH * (strengths - 1).clip(0))[:, *inner]
         if self.stripes is not None:

@@ -4,6 +4,7 @@ Shot noise piles up at zero too, but its mean is right, so it must get no correc
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from math import erf
 
 import numpy as np
@@ -16,7 +17,7 @@ from denoise.pyramid import Floats
 _DEPTHS = np.linspace(0, 3, 13)
 _SHIFTS = np.array([np.exp(-d * d / 2) / (2 * np.pi) ** 0.5 - d * (1 - erf(d / 2**0.5)) / 2 for d in _DEPTHS])
 _SHIFTS[-1] = 0
-_ENTRIES = 4096  # of a table, which is then right to a thousandth of a level
+_TABLE_STEP, _MOST_ENTRIES = 0.005, 2**20  # of the largest bias, which makes it right to a few thousandths of a level
 _LEAST_SHARE = 0.002  # of the pixels at a limit, for clipping to matter
 _LARGEST_LEVEL = 1 / 6  # so that the two ends' corrections do not meet
 
@@ -80,17 +81,23 @@ def within(noise: NoiseModel, low: float, high: float) -> NoiseModel:
 
 
 def undo(planes: Floats, bias: Floats) -> Floats:
-    """The bias of each of these mean brightnesses."""
-    shifts, free = np.zeros(planes.shape, np.float32), bias[1] == 0
-    # Interpolation is slow, so each end has a table, and the middle tones, which have no bias, are skipped.
-    dark = bias[0, 1:][~free[:-1] & (bias[0, :-1] < 0.5)].max(initial=-np.inf)
-    bright = bias[0, :-1][~free[1:] & (bias[0, 1:] >= 0.5)].min(initial=np.inf)
-    for affected, first, last in ((planes < dark, bias[0, 0], dark), (planes > bright, bright, bias[0, -1])):
-        if len(places := np.flatnonzero(affected)):
-            table = np.interp(np.linspace(first, last, _ENTRIES), *bias).astype(np.float32)
-            entries = (planes.take(places) - first) * np.float32((_ENTRIES - 1) / max(last - first, 1e-9)) + 0.5
-            shifts.ravel()[places] = table.take(entries.clip(0, _ENTRIES - 1).astype(np.intp))
-    return shifts
+    """The bias of each of these mean brightnesses. A table is several times as fast as interpolation."""
+    table, first, step = _table(bias.astype(np.float32).tobytes())
+    entries = planes - np.float32(first - step / 2)
+    entries *= np.float32(1 / step)
+    return table.take(entries.astype(np.intp), mode="clip")
+
+
+@lru_cache(4)
+def _table(stored: bytes) -> tuple[Floats, float, float]:
+    """With the mean of its first entry, and the step to the next."""
+    means, shifts = np.frombuffer(stored, np.float32).astype(float).reshape(2, -1)
+    step = max(_TABLE_STEP * np.abs(shifts).max(), np.ptp(means) / _MOST_ENTRIES, 1e-9)
+    return (
+        np.interp(np.arange(means[0], means.max() + 2 * step, step), means, shifts).astype(np.float32),
+        means[0],
+        step,
+    )
 
 
 def expected(clean: Floats, bias: Floats) -> Floats:

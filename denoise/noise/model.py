@@ -98,10 +98,16 @@ class NoiseModel:
 
     def level_at(self, brightness: NDArray[np.floating], scale: int = 0, channel: int | None = None) -> Doubles:
         """The level of one opponent channel, or without one that of a pixel value."""
-        levels = np.linalg.norm(self.levels[scale], axis=0) if channel is None else self.levels[scale, channel]
-        positions, known = (np.log(np.maximum(b, curve.KNOTS[0])) for b in (brightness, self.knots))
-        values: Doubles = np.exp(np.interp(positions, known, np.log(levels, dtype=float)))
+        known, logs = self._logs
+        positions = np.log(np.maximum(brightness, curve.KNOTS[0]))
+        values: Doubles = np.exp(np.interp(positions, known, logs[scale, -1 if channel is None else channel]))
         return values
+
+    @cached_property
+    def _logs(self) -> tuple[Doubles, Doubles]:
+        """Of the knots, and of the levels, with that of a pixel value as a last channel."""
+        levels = np.concatenate([self.levels, np.linalg.norm(self.levels, axis=1, keepdims=True)], axis=1)
+        return np.log(np.maximum(self.knots, curve.KNOTS[0])), np.log(levels, dtype=float)
 
     def levels_at(self, values: Doubles) -> Doubles:
         """All the levels, (scales, channels, n), at these pixel values and in their units."""

@@ -117,17 +117,12 @@ def _is_sparse(plane: NDArray[Any], floor: float) -> bool:
 
 
 def _may_be_flat(plane: NDArray[Any]) -> bool:
-    """A quick no: every flat shape has a run of `_LINE` equal pixels, or of `_SQUARE` in one row of any seven."""
-    flat = plane.ravel()
-    across, down = (
-        (flat[1:] == flat[:-1])[:, None],
-        plane[1:] == plane[:-1],
-    )  # rows run on into the next, which is harmless
-    runs = (
-        _fitting(plane[::_SQUARE, 1:] == plane[::_SQUARE, :-1], 1, _SQUARE - 1),
-        _fitting(down, _LINE - 1, 1),
-        _fitting(across, _LINE - 1, 1),
-    )
+    """A quick no, on steps that are packed eight to a byte."""
+    down, across = (np.packbits(each, axis=1) for each in _steps(plane))
+    rows = _fitting(across, _SQUARE, 1)
+    rows &= _fitting(down, _SQUARE - 1, 1)[:, : rows.shape[1]]
+    # Of a square's six steps along a row, three lie in one byte. A line's fill whole bytes.
+    runs = rows & rows >> 1 & rows >> 2, _fitting(down, _LINE - 1, 1), _fitting(across == 255, 1, (_LINE - 8) // 8)
     return any(run.any() for run in runs)
 
 
@@ -152,7 +147,7 @@ def _flat(steps: tuple[Mask, Mask], height: int, width: int) -> Mask | None:
     return _covered(corners, height, width) if corners.any() else None
 
 
-def _fitting(mask: Mask, height: int, width: int, beyond: bool = False) -> Mask:
+def _fitting(mask: NDArray[Any], height: int, width: int, beyond: bool = False) -> NDArray[Any]:
     """The top left corners of the boxes that lie in a mask, or that lie in it or `beyond` the plane."""
     if beyond:
         mask = np.pad(mask, [(height - 1,) * 2, (width - 1,) * 2], "edge")

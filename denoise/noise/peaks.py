@@ -37,24 +37,27 @@ class Peaks:
 
 def find(plane: Floats, noise: NoiseModel) -> Peaks:
     """The peaks of a plane of brightnesses."""
-    flat, width = plane.ravel(), plane.shape[1]
+    width = plane.shape[1]
     # Few pixels rise far above the nearest four, so only those are looked at closely.
-    edged = reflected(plane)
-    nearest = np.maximum(edged[:-2, 1:-1], edged[2:, 1:-1])
-    rise = (plane - np.maximum(nearest, np.maximum(edged[1:-1, :-2], edged[1:-1, 2:]), out=nearest)).ravel()
+    edged, row = reflected(plane).ravel(), width + 2  # as one line, since the rows of windows are short
+    own = edged[row:-row]
+    nearest = np.maximum(edged[: -2 * row], edged[2 * row :])
+    rise = own - np.maximum(nearest, np.maximum(edged[row - 1 : -row - 1], edged[row + 1 : 1 - row]), out=nearest)
     candidates = np.flatnonzero(rise > 3 * noise.least_level)
-    places = y, x = np.divmod(candidates[rise[candidates] > 2 * noise.level_at(flat[candidates])], width)
+    y, x = np.divmod(candidates[rise[candidates] > 2 * noise.level_at(own[candidates])], row)
+    inside = (x > 0) & (x <= width)
+    places = y, x = y[inside], x[inside] - 1
     rows, columns = (_reflected(at[:, None] + _OFFSETS, size) for at, size in zip(places, plane.shape, strict=True))
 
-    around = plane[rows[:, :, None], columns[:, None, :]].reshape(-1, _SIDE**2)
+    indices = (rows[:, :, None] * width + columns[:, None, :]).reshape(-1, _SIDE**2)
+    around = plane.take(indices)
     ring = np.sort(around[:, (_DISTANCES >= 2) & (_DISTANCES < 3)], axis=1)
     ground = ring[:, ring.shape[1] // 2]
     peak, sides = plane[places] - ground, around[:, _DISTANCES == 1] - ground[:, None]
     # Under shot noise a lone photon is far above the ground's noise, but not above its own.
     heights = peak / noise.level_at(ground + peak / 4)
-    itself = ((rows == y[:, None])[:, :, None] & (columns == x[:, None])[:, None, :]).reshape(around.shape)
-    # One other may be a hot pixel too.
-    alone = np.sort(np.where(itself, -np.inf, around), axis=1)[:, -2] < ground + peak / 2
+    others = (around >= (ground + peak / 2)[:, None]) & (indices != (y * width + x)[:, None])
+    alone = np.count_nonzero(others, axis=1) <= 1  # one other may be a hot pixel too
     faintest_halo = _HALO_SHARE * peak + noise.level_at(ground)
     thin = np.minimum(sides[:, 0] + sides[:, 3], sides[:, 1] + sides[:, 2]) < 2 * faintest_halo
     return Peaks(places, heights, alone & (sides.mean(axis=1) < faintest_halo), thin & ~alone)

@@ -29,7 +29,13 @@ _AGREEMENT = 0.15  # in log level, with the estimator over the whole picture
 def refined(found: Measurement, windows: Sequence[NDArray[Any]]) -> Measurement:
     """The measurement that `blind.measure` made of these windows, with a better curve if there is one."""
     noise = found.likeliest
-    if noise.colour or not noise.white or found.doubts[0] > SURE or found.noise.bias is not None:
+    if (
+        noise.colour
+        or not noise.white
+        or noise.impulses.share
+        or found.doubts[0] > SURE
+        or found.noise.bias is not None
+    ):
         return found
     darker, brighter = noise.levels_at(np.array([found.values.min(), noise.high]))[0, 0]
     if brighter < _RISING * darker:

@@ -63,7 +63,9 @@ def as_windows(planes: Any) -> Any:
 
 def value_range(sample: NDArray[Any]) -> tuple[float, float, float]:
     """The pixel values of brightness 0 and 1, which are the extremes less a few outliers, and the least step."""
-    values = np.sort(sample[np.isfinite(sample)].astype(np.result_type(sample.dtype, np.float32)))
+    values = sample[np.isfinite(sample)] if sample.dtype.kind == "f" else sample
+    # The stable sort of short integers is by radix, and the faster.
+    values = np.sort(values, None, "stable" if values.itemsize <= 2 else None).astype(np.result_type(values, "f4"))
     if not values.size or values[0] == values[-1]:
         low = float(values[0]) if values.size else 0.0
         return low, low + max(1.0, abs(low)), 0.0

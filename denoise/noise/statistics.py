@@ -112,5 +112,5 @@ def _shapes(luma: Floats, least: Floats) -> NDArray[Any]:
     detail /= np.sqrt(np.einsum("ni,ni->n", detail, detail) / count + least)[:, None]
     skew, evenness = np.einsum("ni,ni->n", detail * detail, detail) / count, np.abs(detail).mean(axis=1)
     alike = [pixels[:, 1:] == pixels[:, :-1], *(pixels == end(pixels, 1, keepdims=True) for end in (np.min, np.max))]
-    shares = [2 * np.sqrt(np.count_nonzero(mask, axis=1) / WINDOW**2) for mask in alike]
+    shares = [2 * np.sqrt(np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1) / WINDOW**2) for mask in alike]
     return np.stack([np.arcsinh(2 * skew), 8 * (0.8 - evenness), *shares], axis=1)

@@ -11,16 +11,15 @@ from denoise.noise.model import NoiseModel
 from denoise.parallel import thread_map
 from denoise.pilot import inputs, merging, specks
 from denoise.pilot.inputs import Bytes, Told
-from denoise.pilot.network import MULTIPLE, SIGNED, Network
+from denoise.pilot.network import MULTIPLE, Network
 from denoise.pyramid import Box, Floats, blur, enlarge, padded_to, repeated, shrink
 from denoise.tiles import aligned, grown, halved, over_tiles, relative, tiles, whole
 
-_TILE = (1312, 2048)  # large, since the halo is wide; the network's planes then take 100 MB
+_TILE = (1640, 1640)  # large, since the halo is wide; the network's planes then take 100 MB
 _FINE_TILE = (256, 1024)
 _FINE_HALO = 12  # a multiple of 4, so that a tile starts on a block of the half-size estimate
 # Further looks at a plane, the most useful first: an orientation, and a shift against the network's grids.
 _LOOKS = ((3, (5, 3)), (5, (2, 5)), (6, (7, 6)), (1, (4, 4)), (2, (1, 7)), (4, (6, 1)), (7, (3, 2)))
-_TYPICAL_DOUBT = -2  # the log of the squared error, in levels, for an output of 0
 _FAINTEST_EDGE = 0.3  # luma's energy, over that of chroma's noise, at which chroma follows it half as much
 _FINE_MARGIN = 1.8  # chroma's finest detail is kept where its energy is more than this many times the noise's
 
@@ -190,15 +189,15 @@ class Pilot:
 
         noisy, conditions = noisy.mapped(turn), told.conditions * (inputs.TRANSPOSED if way & 4 else 1)
         marks = None if noisy.marks is None else noisy.marks[0]
-        given, level = inputs.encode(noisy.planes[0], told, noisy.gain, marks, None if luma is None else turn(luma))
+        given, level, fine = inputs.encode(
+            noisy.planes[0], told, noisy.gain, marks, None if luma is None else turn(luma)
+        )
         if noisy.neighbours is not None:
             given, conditions[-1] = merging.with_neighbours(given, level, noisy.neighbours[:, 0], noisy.counts), 0
-        outputs = np.subtract(self.network.run(given, conditions, threads), inputs.ZERO, dtype=np.float32)
-        if noisy.neighbours is not None:
-            outputs[:4] -= merging.mixed_in(given, outputs)
-        outputs[:4] *= level * np.float32(1 / inputs.STEPS)
-        noise = inputs.from_blocks(outputs[:4])
-        return (noise.T if way & 4 else noise)[flips], level, outputs[4] * SIGNED[0] + _TYPICAL_DOUBT, given
+        blocks, doubt = self.network.noise(given, fine, conditions, threads)
+        blocks *= level * np.float32(1 / inputs.STEPS)
+        noise = inputs.from_blocks(blocks)
+        return (noise.T if way & 4 else noise)[flips], level, doubt, given
 
 
 def _add_fine_chroma(result: Estimate, noisy: Floats, coarse: Estimate, noise: NoiseModel, tile: Box) -> None:

@@ -29,6 +29,7 @@ _GUIDE_KNEE = 10 * STEPS  # the guide's differences are compressed, and reach ha
 _DROPPED_BITS, _DARKEST, _BRIGHTEST = 17, np.float32(2**-28), np.float32(2**14)
 _FIRST, _LAST = (int(limit.view(np.int32)) >> _DROPPED_BITS for limit in (_DARKEST, _BRIGHTEST))
 _TABLE = ((2 * np.arange(_FIRST, _LAST + 1, dtype=np.int32) + 1) << (_DROPPED_BITS - 1)).view(np.float32).astype(float)
+_TABLE_STEPS = np.gradient(_TABLE)
 # Between lone photons the local mean is 0, and so would the level be. Limiting how fast it falls with brightness
 # keeps it at a twelfth of a photon.
 _STEEPEST = 3
@@ -50,7 +51,7 @@ class Told:
         levels = np.maximum(
             levels, np.maximum.accumulate((levels - _STEEPEST * _TABLE)[::-1])[::-1] + _STEEPEST * _TABLE
         )
-        slopes = np.zeros(len(levels)) if chroma else np.gradient(levels, _TABLE)
+        slopes = np.zeros(len(levels)) if chroma else np.gradient(levels) / _TABLE_STEPS
         grain = np.log2(2 * noise.grain[:, channel]).clip(-1, 1)
         if chroma:
             grain = np.append(grain[1:], grain[-1] / 2)  # the next halving was not measured; noise whitens as it goes
@@ -68,8 +69,8 @@ class Told:
 
 def encode(
     plane: Floats, told: Told, gain: Floats | None = None, marks: Floats | None = None, luma: Floats | None = None
-) -> tuple[Bytes, Floats]:
-    """The pilot's input, (channels, H/2, W/2), and the noise level of each block.
+) -> tuple[Bytes, Floats, Floats]:
+    """The pilot's input, (channels, H/2, W/2); the noise level of each block; and the `FINE` steps before rounding.
 
     `gain` multiplies each block's level. `marks` are +1 and -1 where dense impulses were filled in. A chroma plane
     comes with the denoised `luma`, which gives its brightness and shows where its edges are.
@@ -86,6 +87,7 @@ def encode(
     differences *= steps
     to_bytes(differences * (1 / _COARSE_RANGE), inputs[COARSE])
     to_bytes(differences, inputs[FINE])
+    differences -= ZERO + 0.5
     edged = mirrored(mean, 1)
     to_bytes((edged[2:, 1:-1] - edged[:-2, 1:-1]) * steps, inputs[GRADIENT][0])
     to_bytes((edged[1:-1, 2:] - edged[1:-1, :-2]) * steps, inputs[GRADIENT][1])
@@ -96,7 +98,7 @@ def encode(
         to_bytes(127 * guide / (np.abs(guide) + _GUIDE_KNEE), inputs[MARKS])
     elif marks is not None:
         to_bytes(2 * STEPS * to_blocks(marks), inputs[MARKS])
-    return inputs, level
+    return inputs, level, differences
 
 
 def to_blocks(plane: Floats) -> Floats:

@@ -16,7 +16,7 @@ REACH = 15
 DIFFERENCES = slice(CHANNELS, CHANNELS + 4 * (len(GROUPS) + 1))
 PRESENT = slice(DIFFERENCES.stop, DIFFERENCES.stop + len(GROUPS))
 DEPARTURES = slice(PRESENT.stop, PRESENT.stop + len(GROUPS))
-WEIGHTS = slice(5, 6 + len(GROUPS))  # of its outputs
+WEIGHTS = slice(6, 7 + len(GROUPS))  # of its outputs
 WEIGHT_STEP = 1 / 128
 HALO = 2  # pixels, beyond that of the other inputs
 

@@ -17,8 +17,12 @@ from denoise.pilot.inputs import Bytes
 from denoise.pyramid import Floats
 
 MULTIPLE = 8  # pixels; a plane's sides are multiples of this
-OUTPUTS = 16  # four noise values, the log of the expected error, and `merging.WEIGHTS`; fast kernels need 16
+# Its outputs. The noise is a `SHARE` of the pixel less its local mean, plus a `REST`. So on plain ground the noise
+# goes round the layers, and their rounding leaves no grain. `DOUBT` is the log of the error that it expects.
+REST, DOUBT, SHARE = slice(0, 4), 4, 5
+OUTPUTS = 16  # with `merging.WEIGHTS`; fast kernels need 16
 LEVELS = 3
+_TYPICAL_DOUBT = -2  # the log of the squared error, in levels, for an output of 0
 _MOST_CHANNELS, _MOST_LAYERS = 1024, 64
 
 # A byte's step and its zero, for each kind of value. Every value lies within 4 of zero.
@@ -30,7 +34,10 @@ Value = tuple[str, Format]
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Arrays by name: for each layer its `weight` in bytes, their `scale` for each output, and its `bias`."""
+    """Arrays by name: for each layer its `weight` in bytes, their `scale` for each output, and its `bias`.
+
+    `rest_step` is how many of the inputs' steps one step of the `REST` is.
+    """
 
     arrays: Mapping[str, NDArray[Any]]
 
@@ -46,12 +53,23 @@ class Network:
         return 2 * (reach + 1) + inputs.HALO + (merging.HALO if self.for_stacks else 0)
 
     def run(self, given: Bytes, conditions: Floats, threads: int = 1) -> Bytes:
-        """The outputs, (5, h, w) or more, for what `inputs.encode` or `merging.with_neighbours` gave."""
+        """The outputs, (6, h, w) or more, for what `inputs.encode` or `merging.with_neighbours` gave."""
         first = merging.DIFFERENCES if self.for_stacks else inputs.GUIDE if conditions[-1] else inputs.MARKS
         channels = np.r_[: inputs.MARKS.start, first.start : merging.DEPARTURES.stop][: len(given)]
         session = session_of(self, lambda: self._session(channels, threads), (int(channels[-1]), threads))
         result: Bytes = session.run(None, {"inputs": given[None], **self._scales(conditions)})[0][0]
         return result
+
+    def noise(self, given: Bytes, fine: Floats, conditions: Floats, threads: int = 1) -> tuple[Floats, Floats]:
+        """The noise, (4, h, w) in the inputs' steps, and the doubt. It changes `fine`."""
+        outputs = np.subtract(self.run(given, conditions, threads), inputs.ZERO, dtype=np.float32)
+        noise = outputs[REST]
+        noise *= self.arrays["rest_step"]
+        fine *= outputs[SHARE] * np.float32(merging.WEIGHT_STEP)
+        noise += fine
+        if self.for_stacks:
+            noise -= merging.mixed_in(given, outputs)
+        return noise, outputs[DOUBT] * SIGNED[0] + _TYPICAL_DOUBT
 
     @property
     def for_stacks(self) -> bool:
@@ -65,8 +83,11 @@ class Network:
             w.ndim == 4 and max(w.shape[:2]) <= _MOST_CHANNELS and w.shape[2] == w.shape[3] <= 3 for w in weights
         )
         scales = all(array.min(initial=1) > 1e-9 for name, array in self.arrays.items() if name.endswith(".scale"))
+        step = self.arrays.get("rest_step", np.zeros(0))
         if not (
             sizes
+            and step.shape == (1,)
+            and 0 < step[0] <= 1
             and scales
             and len(weights) <= _MOST_LAYERS
             and self.arrays["entry.weight"].shape[1] >= inputs.CHANNELS
@@ -110,7 +131,8 @@ class Network:
         value = layers.residual(self._blocks("middle"), value)
         for level in reversed(range(LEVELS - 1)):
             value = layers.residual(self._blocks(f"up{level}"), layers.enlarge(f"enlarge{level}", value, skips.pop()))
-        planes = graph.add("Transpose", layers.convolve("exit", value)[0], perm=(0, 3, 1, 2))
+        outputs = layers.convolve("exit", value)[0] if self.for_stacks else layers.in_twos("exit", value)
+        planes = graph.add("Transpose", outputs, perm=(0, 3, 1, 2))
         return graph.session(
             [graph.add("Slice", planes, *np.array([[0], [self._outputs], [1]]))], np.uint8, threads, large=True
         )
@@ -125,13 +147,21 @@ class _Layers:
 
     def convolve(self, layer: str, value: Value, result: Format = SIGNED) -> Value:
         weight, scale, bias = (self.arrays[f"{layer}.{part}"] for part in ("weight", "scale", "bias"))
-        size, (name, (step, zero)) = weight.shape[2], value
+        (height, width), (name, (step, zero)) = weight.shape[2:], value
         scales = self.graph.input(layer, np.float32) if f"{layer}.gains" in self.arrays else scale
         weights = weight, scales, np.zeros(len(weight), np.int8)
         whole_bias = np.rint(bias / (scale * step)).astype(np.int32)
-        layout = {"pads": [int(size == 3)] * 4, "strides": [2 if size == 2 else 1] * 2}
+        layout = {"pads": [int(height == 3)] * 4, "strides": [2 - height % 2, 2 - width % 2]}
         operands = name, step, zero, *weights, *result, whole_bias
         return self.graph.add("com.microsoft.QLinearConv", *operands, channels_last=1, **layout), result
+
+    def in_twos(self, layer: str, value: Value) -> str:
+        """Half of a 3×3 layer's `OUTPUTS`. The fast kernels make 16 values at once, so they get two pixels."""
+        weight, scale, bias = (self.arrays[f"{layer}.{part}"][: OUTPUTS // 2] for part in ("weight", "scale", "bias"))
+        wide = np.concatenate([np.pad(weight, [(0, 0)] * 3 + [(x, 1 - x)]) for x in (0, 1)])
+        twice = {f"{layer}.weight": wide, f"{layer}.scale": np.tile(scale, 2), f"{layer}.bias": np.tile(bias, 2)}
+        pairs = _Layers(self.graph, twice).convolve(layer, value)[0]
+        return self.graph.add("Reshape", pairs, np.array([0, 0, -1, OUTPUTS // 2]))
 
     def add(self, first: Value, second: Value) -> Value:
         return self.graph.add("com.microsoft.QLinearAdd", first[0], *first[1], second[0], *second[1], *SIGNED), SIGNED

@@ -24,7 +24,7 @@ class BookFilter:
     regressor: Regressor
 
     halo = BLOCK
-    keeps_means = False
+    mean_reach = 0
 
     def strengthened(self, factors: Floats) -> Self:
         """The same filter, which takes no notice of the noise's level."""

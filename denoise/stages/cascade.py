@@ -8,7 +8,7 @@ import numpy as np
 
 from denoise.noise.model import NoiseModel
 from denoise.pilot.estimate import Noisy, Pilot
-from denoise.pyramid import SCALES, Box, Floats
+from denoise.pyramid import MEAN_HALO, SCALES, Box, Floats
 from denoise.stages.canvas import Canvas
 from denoise.stages.stage import Stage
 from denoise.tiles import aligned, grown, over_tiles, relative
@@ -35,9 +35,14 @@ class Cascade:
         return aligned(self._stages_halo) + (self.pilot.halo(self.noise.colour) if self.pilot else 0)
 
     @property
-    def keeps_means(self) -> bool:
-        """Whether the result gets the noisy image's local means. Dense impulses bias those."""
-        return not self.noise.impulses.dense
+    def mean_reach(self) -> int:
+        """Of the local means that the result gets from the noisy image. Dense impulses bias those, so there it is 0.
+
+        In a stack so little noise is left that the noise in narrow means would matter.
+        """
+        return (
+            0 if self.noise.impulses.dense else MEAN_HALO * (2 if self.pilot and self.pilot.network.for_stacks else 1)
+        )
 
     @property
     def _stages_halo(self) -> int:

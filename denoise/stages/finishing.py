@@ -9,19 +9,19 @@ from denoise.pyramid import Box, Floats, blur, enlarge, from_opponent, local_mea
 _GLIMMER = np.float32(1e-9)  # in brightness; keeps a divisor above 0
 
 
-def change(noisy: Floats, estimate: Floats, noise: NoiseModel, keeps_means: bool, box: Box) -> Floats:
-    """The change to a `box` of opponent planes, which reach `MEAN_HALO` beyond it."""
+def change(noisy: Floats, estimate: Floats, noise: NoiseModel, mean_reach: int, box: Box) -> Floats:
+    """The change to a `box` of opponent planes, which go on for the filter's `mean_reach` beyond it."""
     difference = estimate - noisy
     # A filter that adapts to its input treats the two tails of skewed noise differently, which would
     # darken shot noise, so the noisy means are restored.
-    made = difference[:, *box] - local_means(difference)[:, *box] if keeps_means else difference[:, *box]
+    made = difference[:, *box] - local_means(difference, mean_reach)[:, *box] if mean_reach else difference[:, *box]
     if noise.bias is not None:
         made -= to_opponent(clipping.undo(from_opponent(noisy[:, *box] + made), noise.bias))
     return made
 
 
 def counted_change(noisy: Floats, estimate: Floats, box: Box) -> Floats:
-    """Likewise where most pixels caught no photon, from planes that reach twice as far.
+    """Likewise where most pixels caught no photon, from planes that go on for twice `MEAN_HALO`.
 
     Excess light is taken by a factor, so that none falls below 0. That leaves some, so it is done twice.
     """

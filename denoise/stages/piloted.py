@@ -105,7 +105,7 @@ def neighbour_patches(seen: Tracing, c: int) -> list[Taps]:
 def gates(seen: Tracing, c: int) -> Planes:
     """The pilot's own doubt, two numbers for the edges' orientation, the residual's energy, brightness and grain."""
     luma = seen.shared(_small, 0)
-    down, across = (luma.convolved(kernel[None, None]) / block_level(seen, 0) for kernel in (_DOWN, _DOWN.T))
+    down, across = (luma.convolved(kernel) / block_level(seen, 0) for kernel in (_DOWN, _DOWN.T))
     mixed, down, across = down * across * 2, down * down, across * across
     total = down + across + _GRADIENT_FLOOR
     squares = [(each * each).shrink() for each in (seen.shared(_residual, own) for own in seen.channels)]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
 
 import numpy as np
 
 from denoise.graph import session_of
+from denoise.pilot.inputs import from_blocks
 from denoise.pyramid import Floats, Mask
 from denoise.regressors import KernelExpansion, Regressor
 from denoise.stages.blocks import View, block
@@ -33,7 +34,7 @@ class Step:
         """The height of its patch matrices."""
         return sum(block(name).size for name in self.blocks)
 
-    @property
+    @cached_property
     def halo(self) -> int:
         """How many pixels away, at its scale, the canvas can affect its result."""
         return max(block(name).halo for name in (self.gates, *self.blocks))
@@ -109,7 +110,7 @@ class Stage:
         if self.step.traced:
             height, width = canvas.estimate.shape[1:]
             for c, change in zip(self.step.channels, session_of(self, self._compiled)(view), strict=True):
-                canvas.estimate[c] += change[0, 0, :height, :width]
+                canvas.estimate[c] += from_blocks(change[0])[:height, :width]
             return
         regressors = dict(zip(self.step.channels, self.regressors, strict=True))
         levels = {c: view.level(c) for c in self.step.channels}
@@ -130,5 +131,5 @@ class Stage:
                 Planes(seen.graph, regressor.add_to(seen.graph, product, listed, count)),
             )
             blocks = blocks.then("Reshape", level.then("Shape").then("Mul", np.array([1, 4, 1, 1])))
-            changes.append((blocks * level).then("DepthToSpace", blocksize=2).name)
+            changes.append((blocks * level).name)
         return seen.compiled(changes)

@@ -45,16 +45,18 @@ class Planes:
         return self.then("Div", other)
 
     def joined(self, *others: "Planes") -> "Planes":
-        return self.then("Concat", *others, axis=1)
+        return self.then("Concat", *others, axis=1) if others else self
 
-    def convolved(self, kernels: np.ndarray, stride: int = 1) -> "Planes":
-        """By (outputs, n, side, side) kernels. Beyond the border, its pixels repeat."""
-        margin = (kernels.shape[-1] - stride) // 2
-        edged = self.then("Pad", np.array([0, 0, margin, margin] * 2), mode="edge") if margin else self
-        return edged.then("Conv", kernels.astype(np.float32), strides=(stride, stride))
+    def edged(self, margin: int) -> "Planes":
+        """With a margin in which the border's pixels repeat."""
+        return self.then("Pad", np.array([0, 0, margin, margin] * 2), mode="edge") if margin else self
+
+    def convolved(self, kernel: np.ndarray) -> "Planes":
+        """One plane, by a square kernel."""
+        return self.edged(len(kernel) // 2).then("Conv", kernel[None, None].astype(np.float32))
 
     def blur(self) -> "Planes":
-        return self.convolved(_BLUR[None, None])
+        return self.convolved(_BLUR)
 
     def shrink(self) -> "Planes":
         return self.then("AveragePool", kernel_shape=(2, 2), strides=(2, 2))
@@ -72,12 +74,22 @@ class Taps:
     kernels: np.ndarray
     half_size: bool = False
 
+    def in_blocks(self) -> Planes:
+        """The planes at half size, with their margin. Convolutions with a stride are slower."""
+        if self.half_size:
+            return self.planes
+        return self.planes.edged(self.kernels.shape[-1] // 2).then("SpaceToDepth", blocksize=2)
+
     def weighted(self, matrix: Floats) -> np.ndarray:
-        """Kernels for the matrix's product with the features, at each of a block's four pixels in turn."""
+        """Kernels on those, for the matrix's product with the features at each of a block's four pixels in turn."""
         kernels = np.tensordot(matrix, self.kernels, 1)
         if self.half_size:
             return np.concatenate([kernels] * 4)
-        return np.concatenate([np.pad(kernels, [(0, 0), (0, 0), (y, 1 - y), (x, 1 - x)]) for y, x in np.ndindex(2, 2)])
+        wide = np.concatenate([np.pad(kernels, [(0, 0), (0, 0), (y, 1 - y), (x, 1 - x)]) for y, x in np.ndindex(2, 2)])
+        side = wide.shape[-1] // 2
+        return (
+            wide.reshape(len(wide), -1, side, 2, side, 2).transpose(0, 3, 5, 1, 2, 4).reshape(len(wide), -1, side, side)
+        )
 
 
 class Tracing(Shared):
@@ -100,19 +112,21 @@ class Tracing(Shared):
         parts = [taps for block in blocks for taps in self._taps(block, c)]
         ends = np.cumsum([len(taps.kernels) for taps in parts])
 
-        # Adding products up costs as much as making them, so the features that have no neighbours share one.
-        lone = [k for k, taps in enumerate(parts) if taps.kernels.shape[-1] == 1]
-        planes = [
-            parts[k].planes if parts[k].half_size else parts[k].planes.then("SpaceToDepth", blocksize=2) for k in lone
-        ]
+        # Adding products up costs as much as making them, so features of the same reach share one.
+        sides = [taps.kernels.shape[-1] for taps in parts]
+        groups = [[k for k, own in enumerate(sides) if own == side] for side in sorted(set(sides))]
+        planes = [Planes.joined(*(parts[k].in_blocks() for k in group)) for group in groups]
 
         def times(matrix: Floats) -> str:
             kernels = [taps.weighted(own) for taps, own in zip(parts, np.split(matrix, ends[:-1], axis=1), strict=True)]
-            products = [taps.planes.convolved(kernels[k], 2) for k, taps in enumerate(parts) if k not in lone]
-            if lone:
-                columns = np.hstack([np.moveaxis(kernels[k], 1, -1).reshape(4 * len(matrix), -1) for k in lone])
-                products.append(Planes.joined(*planes).convolved(columns[..., None, None]))
-            return products[0].then("Sum", *products[1:]).then("Reshape", np.array([4, len(matrix), -1])).name
+            total: list[Planes] = []
+            for group, own in zip(groups, planes, strict=True):
+                weights, bias = (
+                    np.hstack([kernels[k] for k in group], dtype=np.float32),
+                    np.zeros(4 * len(matrix), "f4"),
+                )
+                total = [own.then("com.microsoft.FusedConv", weights, bias, *total)]
+            return total[0].then("Reshape", np.array([4, len(matrix), -1])).name
 
         return times
 
