@@ -85,11 +85,14 @@ def arrays() -> None:
     for colour, kind in enumerate(("grey", "colour")):
         model = denoise.load(model_file(bool(colour)))
         for label, size in SIZES.items():
-            image, repeats = picture(size, bool(colour)), 15 if size[0] < 1000 else 2
-            peer = seconds(partial(non_local_means, image, 15), repeats)
-            ours, alone = (seconds(partial(model.apply, image, jobs=jobs), repeats) for jobs in (None, 1))
+            image, repeats = picture(size, bool(colour)), 5 if size[0] < 1000 else 1
+            works = [partial(non_local_means, image, 15), partial(builtin.apply, image)]
+            works += [partial(model.apply, image, jobs=jobs) for jobs in (None, 1)]
+            # They take turns, so that a busy spell of the machine falls on all alike.
+            rounds = [[seconds(work, repeats) for work in works] for _ in range(2 + repeats)]
+            peer, blind, ours, alone = np.min(rounds, axis=0)
             row(f"`model.apply`, {kind}, {label}", ours, OpenCV=peer, one_core=alone)
-            row(f"built-in, {kind}, {label}", seconds(partial(builtin.apply, image), repeats), OpenCV=peer)
+            row(f"built-in, {kind}, {label}", blind, OpenCV=peer)
 
 
 def best() -> None:
