@@ -51,6 +51,14 @@ def test_kept_models_open_save_again_and_give_their_recorded_output(path, tmp_pa
         assert "Chosen" in summary(model)
 
 
+def test_the_kept_models_have_stages_to_run():
+    mlp, stack = (denoise.load(KEPT / f"format-2/{name}.npz").calibration.channels[0] for name in ("mlp", "stack"))
+    assert [type(each.stages[0].regressors[0]).__name__ for each in (mlp.filter, stack.for_stacks)] == [
+        "Perceptron",
+        "GatedLinear",
+    ]
+
+
 def test_a_model_keeps_its_own_pilot_when_the_shipped_one_changes(model_file, monkeypatch):
     expected = denoise.load(model_file).apply(IMAGE)
     monkeypatch.setattr(builtin, "pilot", None)
@@ -107,9 +115,9 @@ def weights(header):
         (lambda h, a: h["root"]["pilot"]["layers"].pop("exit.bias"), "do not fit"),
     ],
 )
-def test_altered_files_are_refused_by_name(model_file, tmp_path, change, message):
+def test_altered_files_are_refused_by_name(tmp_path, change, message):
     with pytest.raises(denoise.DenoiseError, match=rf"odd\.npz.*{message}"):
-        denoise.load(altered(model_file, tmp_path / "odd.npz", change))
+        denoise.load(altered(KEPT / "format-2/colour.npz", tmp_path / "odd.npz", change))
 
 
 def test_cut_off_foreign_and_missing_files_are_refused_by_name(model_file, tmp_path):
@@ -155,7 +163,7 @@ ODD = st.sampled_from(
 @pytest.mark.parametrize("released", [False, True])
 @settings(max_examples=100)
 @given(st.integers(0, 10**6), ODD, st.booleans())
-def test_any_changed_member_works_or_is_refused(model_file, tmp_path_factory, released, place, value, reshape):
+def test_any_changed_member_works_or_is_refused(tmp_path_factory, released, place, value, reshape):
     def change(header, arrays):
         container, key = (members := list(places(header)))[place % len(members)]
         if reshape and key == "array":
@@ -165,7 +173,7 @@ def test_any_changed_member_works_or_is_refused(model_file, tmp_path_factory, re
         else:
             container[key] = value
 
-    source = KEPT / "format-1/svr.npz" if released else model_file
+    source = KEPT / ("format-1/svr.npz" if released else "format-2/mlp.npz")
     works_or_is_refused(altered(source, tmp_path_factory.getbasetemp() / "fuzzed.npz", change))
 
 

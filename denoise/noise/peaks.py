@@ -21,7 +21,7 @@ _OFFSETS = np.arange(_SIDE) - _SIDE // 2
 _DISTANCES = np.hypot(_OFFSETS[:, None], _OFFSETS).ravel()
 _SLIGHT, _CLEAR, _CERTAIN = 4, 6, 20  # noise levels above the ground; only at the last can noise not hide a halo
 _HALO_SHARE = 0.04  # of the peak; what a star 0.93 pixels wide has
-_ABOVE_MARKS = 1.5
+_ABOVE_MARKS = 1.5  # a lone dot has a darker ground than one among others, and so stands higher
 _FEWEST_FAULTS = 2  # one peak in a picture may be anything
 
 
@@ -86,9 +86,8 @@ def least_fault(found: Sequence[Peaks], pixels: int) -> float:
         return _CLEAR
     # Where the picture's own marks are as sharp as faults, and more common, a fault must stand above them all.
     marks = heights[drawn & (heights > _CERTAIN)]
-    least = (
-        _ABOVE_MARKS * float(marks.max()) if len(marks) > np.count_nonzero(bare & (heights > _CERTAIN)) else _CERTAIN
-    )
+    common = len(marks) > np.count_nonzero(bare & (heights > _CERTAIN))
+    least = _ABOVE_MARKS * float(marks.max()) if common else _CERTAIN
     return least if np.count_nonzero(bare & (heights > least)) >= _FEWEST_FAULTS else 0
 
 

@@ -17,8 +17,8 @@ from denoise.pilot.inputs import Bytes
 from denoise.pyramid import Floats
 
 MULTIPLE = 8  # pixels; a plane's sides are multiples of this
-# Its outputs. The noise is a `SHARE` of the pixel less its local mean, plus a `REST`. So on plain ground the noise
-# goes round the layers, and their rounding leaves no grain. `DOUBT` is the log of the error that it expects.
+# Its outputs. The noise is a `SHARE` of the pixel less its local mean, plus a `REST`. With that part going round the
+# layers, the rest can be rounded more finely. `DOUBT` is the log of the error that it expects.
 REST, DOUBT, SHARE = slice(0, 4), 4, 5
 OUTPUTS = 16  # with `merging.WEIGHTS`; fast kernels need 16
 LEVELS = 3

@@ -40,9 +40,9 @@ class Cascade:
 
         In a stack so little noise is left that the noise in narrow means would matter.
         """
-        return (
-            0 if self.noise.impulses.dense else MEAN_HALO * (2 if self.pilot and self.pilot.network.for_stacks else 1)
-        )
+        if self.noise.impulses.dense:
+            return 0
+        return 2 * MEAN_HALO if self.pilot and self.pilot.network.for_stacks else MEAN_HALO
 
     @property
     def _stages_halo(self) -> int:

@@ -41,7 +41,9 @@ def channels(clean, seed=0):
 
 
 def series(clean, seed=0):
-    return np.stack([noisy(clean, seed=10 * seed + k) for k in range(5)])
+    """With noise that comes again in the next plane, so that there is something to learn."""
+    noise = np.random.default_rng(seed).normal(0, 12, (5, *clean.shape))
+    return bytes_of(clean + noise - np.roll(noise, (1, 1), (0, 2)))
 
 
 def calibrated(noise, reference, **options):
@@ -61,7 +63,7 @@ GREY, COLOUR = picture(side=96), picture(colour=True, side=96)
 # Each is a calibration and an input. Three axes that do not end in RGB are CYX.
 CASES = {
     "svr": (lambda: quick(*pairs(peppered), samples=3000), peppered(GREY)),
-    "mlp": (lambda: quick(*pairs(), method="mlp", hidden=(8, 4), **SMALL), noisy(GREY)),
+    "mlp": (lambda: quick(*pairs(blur=0.7), method="mlp", hidden=(8, 4), c=None, sigma=None), noisy(GREY, blur=0.7)),
     "rbf": (lambda: quick(*pairs(), method="rbf", **SMALL | {"sigma": 1, "centres": 4}), noisy(GREY)),
     "best": (lambda: quick(*pairs(), method="mlp", effort="best", hidden=(8, 4), **SMALL), noisy(GREY)),
     "colour": (lambda: quick(*pairs(colour=True), samples=3000), noisy(COLOUR)),
