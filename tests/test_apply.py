@@ -54,7 +54,9 @@ def test_a_thin_strip_is_denoised(grey_model):
     assert psnr(flat, grey_model.apply(noisy(flat))) > psnr(flat, noisy(flat)) + 6
 
 
-@pytest.mark.parametrize("name", ["builtin", "colour_model", "impulse_model", "best_model", "no_pilot_model"])
+@pytest.mark.parametrize(
+    "name", ["builtin", "grey_model", "colour_model", "impulse_model", "best_model", "no_pilot_model"]
+)
 def test_tiled_equals_whole(request, monkeypatch, name):
     model, colour = request.getfixturevalue(name), name == "colour_model"
     clean = np.tile(picture(colour=colour), (3, 4, 1)[: 2 + colour])[:403, :701]
