@@ -98,7 +98,7 @@ def _band_limited(noise: Picture, rng: Random) -> Picture:
     power = between(rng, 2, 8)
     radius = (down**power + across**power) ** (1 / power) / rng.uniform(0.14, 0.42)
     gains = (1 + radius ** between(rng, 3, 16)) ** -0.5 * np.exp(rng.uniform(-0.6, 0.7) * np.minimum(radius, 1) ** 2)
-    gains += between(rng, 0.005, 0.2) + rng.uniform(0, 1) * np.exp(-radius / between(rng, 0.05, 0.5))
+    gains += between(rng, 0.005, 0.2) + 2.5 * rng.random() ** 2 * np.exp(-radius / between(rng, 0.05, 0.5))
     spectrum = np.fft.rfft2(noise, axes=(0, 1)) * gains.reshape(*gains.shape, *[1] * (noise.ndim - 2))
     return np.fft.irfft2(spectrum, noise.shape[:2], axes=(0, 1)).astype(np.float32)
 

@@ -5,7 +5,9 @@ They are made once, since simulating a device takes nearly as long as learning f
 
 import argparse
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ import numpy as np
 import pictures
 import scenes
 import specimens
-from fields import Random, between, blur
+from fields import Random, between, blur, field
 
 from denoise.noise import impulses, known
 from denoise.noise.model import Impulses, NoiseModel
@@ -22,8 +24,14 @@ from denoise.pilot import inputs
 from denoise.pyramid import Floats, local_means, shrink, to_opponent
 
 BLOCKS = 64  # a side of an example, in 2×2 blocks
-KINDS = ("white", "shot", "correlated", "camera", "impulses", "white colour", "chroma", "extreme")
-SHARES = (0.32, 0.185, 0.15, 0.14, 0.12, 0.02, 0, 0.065)
+KINDS = ("white", "shot", "correlated", "camera", "impulses", "white colour", "chroma", "extreme", "plain")
+SHARES = (0.265, 0.18, 0.215, 0.135, 0.105, 0.02, 0, 0.065, 0.015)
+# The noise is never known exactly, and correlated noise differs most among one device's pictures. For each kind: how
+# often the pilot is told wrongly, and by how much in the log of the level and of its grain at three scales.
+MISTAKES = {"correlated": (0.8, (0.14, 0.045, 0.08, 0.08)), "camera": (0.7, (0.1, 0.03, 0.04, 0.05))}
+USUAL_MISTAKES = 0.5, (0.07, 0.02, 0.03, 0.04)
+STRONGEST = 2.6  # times the noise's level, as the highest strength tells it
+SHARD = 1000  # examples in a file
 Maker = Callable[[Random, pictures.Pictures], list[tuple[Any, ...]]]
 
 
@@ -42,7 +50,7 @@ def example_type(channels: int) -> np.dtype:
 def capture(rng: Random, sources: pictures.Pictures, kind: str) -> tuple[Floats, Floats, Impulses]:
     """Clean and noisy (C, H, W) planes from a random device of one kind."""
     found = Impulses()
-    science = rng.random() < {"white": 0.06, "shot": 0.8, "correlated": 0.55, "impulses": 0.06}.get(kind, 0)
+    science = rng.random() < {"white": 0.06, "shot": 0.8, "correlated": 0.65, "impulses": 0.06}.get(kind, 0)
     level = (between(rng, 2, 70) if rng.random() < 0.5 else rng.uniform(10, 45)) / 255
     clean = scenes.scientific(rng, sources) if science else scenes.everyday(rng, sources, level < 8 / 255)
     if kind not in ("camera", "white colour") and not science:
@@ -81,6 +89,13 @@ def extreme(rng: Random, sources: pictures.Pictures) -> tuple[Floats, Floats, Im
     return as_planes(clean), as_planes(noisy), Impulses()
 
 
+def plain(rng: Random) -> tuple[Floats, Floats, Impulses]:
+    """An even ground, which must stay even at any strength."""
+    clean = 0.5 + between(rng, 0.001, 0.03) * field(rng, 60)
+    clean, noisy = (devices.white if rng.random() < 0.7 else devices.correlated)(clean, rng, 0.06)
+    return as_planes(clean), as_planes(noisy), Impulses()
+
+
 def as_planes(picture: pictures.Picture) -> Floats:
     return np.ascontiguousarray(np.atleast_3d(picture).transpose(2, 0, 1), np.float32)
 
@@ -100,15 +115,17 @@ def measured(clean: Floats, noisy: Floats, found: Impulses) -> tuple[NoiseModel,
 def examples(rng: Random, sources: pictures.Pictures) -> list[tuple[np.ndarray, ...]]:
     """The examples that one scene gives."""
     kind = rng.choice(len(SHARES), p=SHARES)
-    clean, noisy, found = extreme(rng, sources) if KINDS[kind] == "extreme" else capture(rng, sources, KINDS[kind])
+    special = {"extreme": partial(extreme, rng, sources), "plain": partial(plain, rng)}
+    clean, noisy, found = special.get(KINDS[kind], partial(capture, rng, sources, KINDS[kind]))()
     noise, marks = measured(clean, noisy, found)
     if noise.level_at(clean.mean()) < 2e-4 or noisy.std() == 0:
         return []
-    if rng.random() < 0.5:  # the noise is never known exactly
-        wrong = np.exp(
-            np.cumsum(rng.normal(size=(4, len(clean), 1)) * [[[0.07]], [[0.02]], [[0.03]], [[0.04]]], axis=0)
-        )
-        noise = replace(noise, levels=(noise.levels * wrong).astype(np.float32))
+    often, spreads = MISTAKES.get(KINDS[kind], USUAL_MISTAKES)
+    if rng.random() < often:
+        wrong = np.cumsum(rng.normal(size=(4, len(clean), 1)) * np.reshape(spreads, (4, 1, 1)), axis=0)
+        tilt = rng.normal(0, spreads[0] / 2) * np.linspace(-1, 1, noise.levels.shape[2])  # against brightness
+        noise = replace(noise, levels=(noise.levels * np.exp(wrong + tilt)).astype(np.float32))
+    noise = noise.times(between(rng, 1, STRONGEST)) if KINDS[kind] == "plain" else noise
     clean, noisy = to_opponent(clean), to_opponent(noisy)
     made = _cut(clean[0], noisy[0], inputs.Told.of(noise, 0), kind, marks=None if marks is None else marks[0])
     # What the pilot leaves of luma's noise is imitated, since it is not trained yet.
@@ -121,7 +138,8 @@ def examples(rng: Random, sources: pictures.Pictures) -> list[tuple[np.ndarray, 
 def _cut(clean: Floats, noisy: Floats, told: inputs.Told, kind: int, **extra: Floats | None) -> list[tuple[Any, ...]]:
     given, level, _ = inputs.encode(noisy, told, **extra)
     further = inputs.GUIDE if "luma" in extra else inputs.MARKS
-    return as_examples(given, further.start, inputs.CHANNELS, noisy - clean, level, (told.conditions, kind))
+    stress = 1 / level if KINDS[kind] == "extreme" else 1  # or the sky beside a star would count for nothing
+    return as_examples(given, further.start, inputs.CHANNELS, noisy - clean, level, (told.conditions, kind), stress)
 
 
 def as_examples(
@@ -149,31 +167,38 @@ def as_examples(
     return cut
 
 
-def write(path: Path, make: Maker, dtype: np.dtype, sources: pictures.Pictures, count: int, seed: int) -> None:
-    """A file of `count` examples. It appears only when it is whole."""
-    partial = path.with_suffix(".partial")
-    bank, rng, done = np.lib.format.open_memmap(partial, "w+", dtype, (count,)), np.random.default_rng(seed), 0
+_pictures = cache(pictures.load)
+
+
+def write(path: Path, count: int, seed: int, make: Maker, dtype: np.dtype, folder: Path | None) -> None:
+    """A file of `count` examples, which appears only when it is whole. Seed 0 is for validation."""
+    bank, rng, done = np.empty(count, dtype), np.random.default_rng(seed), 0
     while done < count:
-        for example in make(rng, sources)[: count - done]:
+        for example in make(rng, _pictures(folder, seed == 0))[: count - done]:
             bank[done], done = example, done + 1
-    bank.flush()
-    partial.rename(path)
+    with path.with_suffix(".partial").open("wb") as file:
+        np.save(file, bank)
+    path.with_suffix(".partial").rename(path)
 
 
 def main(stem: str, make: Maker, dtype: np.dtype, count: int) -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("work", type=Path, help="a folder with room for 15 GB")
+    parser.add_argument("work", type=Path, help=f"a folder with room for {count * dtype.itemsize / 1e9:.0f} GB")
     parser.add_argument("--pictures", type=Path, help="the folder that README.md describes")
     parser.add_argument("--count", type=int, default=count, help=f"examples, each {2 * BLOCKS} pixels a side")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    held_out = pictures.load(arguments.pictures, validation=True)
-    write(arguments.work / f"{stem}-validation.npy", make, dtype, held_out, 4 + arguments.count // 100, 0)
-    sources = pictures.load(arguments.pictures)
-    for seed in (1, 2):
-        if not (path := arguments.work / f"{stem}-{seed}.npy").exists():
-            write(path, make, dtype, sources, arguments.count // 2, seed)
+    counts = [min(SHARD, arguments.count - first) for first in range(0, arguments.count, SHARD)]
+    names = ["validation", *range(1, 1 + len(counts))]
+    with ProcessPoolExecutor() as pool:
+        jobs = [
+            pool.submit(write, path, count, seed, make, dtype, arguments.pictures)
+            for seed, (name, count) in enumerate(zip(names, [counts[0], *counts], strict=True))
+            if not (path := arguments.work / f"{stem}-{name}.npy").exists()
+        ]
+        for job in jobs:
+            job.result()
 
 
 if __name__ == "__main__":
-    main("examples", examples, example_type(inputs.CHANNELS), 60_000)
+    main("examples", examples, example_type(inputs.CHANNELS), 200_000)

@@ -9,12 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from denoise.pilot import inputs, merging
-from denoise.pilot.network import OUTPUTS, RECTIFIED, SIGNED, Format
+from denoise.pilot import inputs, merging, network
 
+SIGNED, RECTIFIED = ((float(step), int(zero)) for step, zero in (network.SIGNED, network.RECTIFIED))
 # Processors without VNNI add pairs of products in 16 bits, which larger weights could overflow.
 LARGEST_WEIGHT = 63
-REST_STEP = 1 / 2  # which reaches 4 levels; with less, the largest noise would leave specks
 HIDDEN = 32  # units that read the conditions
 
 
@@ -29,28 +28,29 @@ class Size:
     inputs: int = inputs.CHANNELS
     outputs: int = merging.WEIGHTS.start
     narrowing: int = 1  # of the middle blocks' inner layers, whose channels gain least for their time
+    rest_step: float = (
+        1 / 2
+    )  # which reaches 4 levels; with less, the largest noise would leave specks in a single plane
 
 
 SIZES = {
     "small": Size((32, 64, 96), (0, 1), 2, (1, 1), narrowing=2),
     "large": Size((48, 96, 128), (1, 1), 2, (1, 2)),
-    "stack": Size((48, 64, 96), (1, 1), 2, (1, 1), merging.DEPARTURES.stop, merging.WEIGHTS.stop),
+    "stack": Size((48, 64, 96), (1, 1), 2, (1, 1), merging.DEPARTURES.stop, merging.WEIGHTS.stop, rest_step=1 / 3),
 }
 
 
-def limited(values: Tensor, kind: Format, rounded: bool) -> Tensor:
+def limited(values: Tensor, kind: tuple[float, int]) -> Tensor:
     """Values as a byte holds them. Gradients pass through the rounding as if it were not there."""
-    step, zero = float(kind[0]), int(kind[1])
+    step, zero = kind
     values = functional.hardtanh(values, -zero * step, (255 - zero) * step)
-    if rounded:
-        values.data.mul_(1 / step).round_().mul_(step)
-    return values
+    return values + ((values / step).round() * step - values).detach()
 
 
 class Layer(nn.Conv2d):
     """A convolution. Its size decides its stride and padding."""
 
-    def __init__(self, before: int, after: int, size: int, result: Format = SIGNED, gain: float = 1) -> None:
+    def __init__(self, before: int, after: int, size: int, result: tuple[float, int] = SIGNED, gain: float = 1) -> None:
         super().__init__(before, after, size, stride=2 if size == 2 else 1, padding=int(size == 3))
         self.result = result
         self.gains = nn.Parameter(torch.zeros(after, HIDDEN)) if result is RECTIFIED else None
@@ -62,14 +62,12 @@ class Layer(nn.Conv2d):
         scale = (self.weight.detach().abs().amax(dim=(1, 2, 3), keepdim=True) / LARGEST_WEIGHT).clamp(min=1e-6)
         return (self.weight.detach() / scale).round(), scale
 
-    def forward(self, values: Tensor, told: Tensor, rounded: bool) -> Tensor:
-        weight = self.weight
-        if rounded:
-            weight = weight + (torch.mul(*self.bytes()) - weight).detach()
+    def forward(self, values: Tensor, told: Tensor) -> Tensor:
+        weight = self.weight + (torch.mul(*self.bytes()) - self.weight).detach()
         values = self._conv_forward(values, weight.to(values.dtype), self.bias.to(values.dtype))
         if self.gains is not None:
             values = values * (1 + torch.tanh(told @ self.gains.T)).to(values.dtype)[..., None, None]
-        return limited(values, self.result, rounded)
+        return limited(values, self.result)
 
 
 class Block(nn.Module):
@@ -78,8 +76,8 @@ class Block(nn.Module):
         inner = width // narrowing
         self.first, self.second = Layer(width, inner, 3, RECTIFIED, 1.4), Layer(inner, width, 3, gain=0.1)
 
-    def forward(self, values: Tensor, told: Tensor, rounded: bool) -> Tensor:
-        return limited(values + self.second(self.first(values, told, rounded), told, rounded), SIGNED, rounded)
+    def forward(self, values: Tensor, told: Tensor) -> Tensor:
+        return limited(values + self.second(self.first(values, told), told), SIGNED)
 
 
 class Pilot(nn.Module):
@@ -88,7 +86,7 @@ class Pilot(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         widths = size.widths
-        self.register_buffer("rest_step", torch.tensor([REST_STEP]))
+        self.register_buffer("rest_step", torch.tensor([size.rest_step]))
         self.conditions = nn.Linear(inputs.CONDITIONS, HIDDEN)
         self.entry = Layer(size.inputs, widths[0], 3, RECTIFIED, 1.4)
         for level, (width, deeper) in enumerate(pairwise(widths)):
@@ -99,23 +97,23 @@ class Pilot(nn.Module):
         self.middle = nn.ModuleList(Block(widths[2], size.narrowing) for _ in range(size.middle))
         self.exit = Layer(widths[0], size.outputs, 3, gain=0.1)
 
-    def forward(self, values: Tensor, conditions: Tensor, rounded: bool = True) -> Tensor:
+    def forward(self, values: Tensor, conditions: Tensor) -> Tensor:
         told = functional.relu(self.conditions(conditions))
 
         def through(group: str, values: Tensor) -> Tensor:
-            for block in self.get_submodule(group).children():
-                values = block(values, told, rounded)
+            for block in getattr(self, group):
+                values = block(values, told)
             return values
 
-        values, skips = self.entry(values, told, rounded), []
+        values, skips = self.entry(values, told), []
         for level in (0, 1):
             skips.append(through(f"down{level}", values))
-            values = self.get_submodule(f"shrink{level}")(skips[-1], told, rounded)
+            values = getattr(self, f"shrink{level}")(skips[-1], told)
         values = through("middle", values)
         for level in (1, 0):
-            enlarged = _to_blocks(self.get_submodule(f"enlarge{level}")(values, told, rounded))
-            values = through(f"up{level}", limited(enlarged + skips.pop(), SIGNED, rounded))
-        return self.exit(values, told, rounded)
+            enlarged = _to_blocks(getattr(self, f"enlarge{level}")(values, told))
+            values = through(f"up{level}", limited(enlarged + skips.pop(), SIGNED))
+        return self.exit(values, told)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What `denoise.pilot.network.Network` is made from."""
@@ -125,10 +123,10 @@ class Pilot(nn.Module):
             if isinstance(layer, Layer):
                 weight, scale = layer.bytes()
                 parts = {"weight": weight.to(torch.int8), "scale": scale.flatten(), "bias": layer.bias}
-                rows = torch.arange(OUTPUTS).clamp(max=len(weight) - 1) if layer is self.exit else slice(None)
+                rows = torch.arange(network.OUTPUTS).clamp(max=len(weight) - 1) if layer is self.exit else slice(None)
                 arrays |= {f"{name}.{part}": values[rows] for part, values in parts.items()}
                 arrays |= {} if layer.gains is None else {f"{name}.gains": layer.gains}
-        return {name: values.detach().contiguous().numpy() for name, values in arrays.items()}
+        return {name: values.detach().cpu().contiguous().numpy() for name, values in arrays.items()}
 
     @torch.no_grad()
     def start_from(self, arrays: Mapping[str, np.ndarray]) -> None:
@@ -138,23 +136,6 @@ class Pilot(nn.Module):
             if stored.dtype == np.int8:
                 stored = stored * arrays[name.replace("weight", "scale")][:, None, None, None]
             values.copy_(torch.from_numpy(stored[: len(values)]))
-
-    @torch.no_grad()
-    def grow_from(self, smaller: "Pilot") -> None:
-        """Start as the same function as a smaller pilot: its channels come first, and new ones are not yet read."""
-        self.conditions.load_state_dict(smaller.conditions.state_dict())
-        known = dict(smaller.named_modules())
-        for name, layer in self.named_modules():
-            if isinstance(layer, Layer) and name in known:
-                parts = 4 if name.startswith("enlarge") else 1
-                for part in ("weight", "bias", "gains"):
-                    if (source := getattr(known[name], part)) is not None:
-                        source, target = (values.unflatten(0, (parts, -1)) for values in (source, getattr(layer, part)))
-                        target[:, : source.shape[1]] = 0
-                        target[tuple(map(slice, source.shape))] = source
-            elif name.endswith("second"):
-                layer.weight.zero_()
-        self.exit.weight[smaller.exit.out_channels :] = 0
 
 
 def _to_blocks(values: Tensor) -> Tensor:

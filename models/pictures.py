@@ -21,6 +21,7 @@ COMPRESSED = (
 )
 SCREENS = ("gb82-image-set/sc-png/*.png",)
 MICROGRAPHS = ("kaggle-dsbowl-2018-dataset-fixes/stage1_train/*/images/*.png",)
+CELLS = ("cpjump1/**/*-ch[1-5]*.tiff",)  # the other channels are bright-field
 VALIDATION_EVERY = 12
 
 
@@ -31,13 +32,14 @@ class Pictures:
     photographs: list[list[NDArray[np.float16]]]
     screens: list[NDArray[np.float16]]
     micrographs: list[NDArray[np.float16]]
+    cells: list[NDArray[np.float16]]  # grey, and nearly free of noise at their full size
 
 
 def load(folder: Path | None, validation: bool = False) -> Pictures:
     """The pictures for training, or the others. With no folder, two from scikit-image stand in, for a trial run."""
     if folder is None:
-        photograph = data.astronaut().astype(np.float16) / 255
-        return Pictures([[photograph]], [photograph], [np.dstack([data.cell() / 255] * 3).astype(np.float16)])
+        photograph, cell = (picture.astype(np.float16) / 255 for picture in (data.astronaut(), data.cell()))
+        return Pictures([[photograph]], [photograph], [np.dstack([cell] * 3)], [cell])
 
     def paths(patterns: tuple[str, ...]) -> list[Path]:
         found = sorted(path for pattern in patterns for path in folder.glob(pattern))
@@ -47,7 +49,8 @@ def load(folder: Path | None, validation: bool = False) -> Pictures:
     photographs += [_sizes(path, (2.2, 3, 4.2, 6, 8)) for path in paths(COMPRESSED)]
     screens = [size for path in paths(SCREENS) for size in _sizes(path, (1, 2))]
     micrographs = [size for path in paths(MICROGRAPHS) for size in _sizes(path, (2,), least=100)]
-    return Pictures([sizes for sizes in photographs if sizes], screens, micrographs)
+    cells = [(cv2.imread(str(path), cv2.IMREAD_UNCHANGED) / 65535).astype(np.float16) for path in paths(CELLS)]
+    return Pictures([sizes for sizes in photographs if sizes], screens, micrographs, cells)
 
 
 def _sizes(path: Path, divisors: tuple[float, ...], least: int = 260) -> list[NDArray[np.float16]]:

@@ -26,7 +26,9 @@ def everyday(rng: Random, pictures: Pictures, grainless: bool = False) -> Pictur
 
 def scientific(rng: Random, pictures: Pictures) -> Picture:
     """What a microscope or a telescope might see, in grey, with its brighter parts near 1."""
-    kind = rng.choice(4, p=(0.56, 0.07, 0.14, 0.23))
+    kind = rng.choice(5, p=(0.42, 0.07, 0.07, 0.15, 0.29))
+    if kind == 4:
+        return _cells(rng, pictures)
     if kind < 2:
         return (specimens.stars if kind else specimens.specimen)(rng).astype(np.float32)
     if kind == 2:
@@ -41,6 +43,16 @@ def scientific(rng: Random, pictures: Pictures) -> Picture:
             (1 - picture if rng.random() < 0.3 else picture).clip(0) ** rng.uniform(1, 3), rng.uniform(0.3, 1.6)
         )
     return picture.clip(0) / (picture.max() + 1e-6) + np.float32(0.002)
+
+
+def _cells(rng: Random, pictures: Pictures) -> Picture:
+    """Stained cells, as lenses of up to four times the power would show them, without most of the camera's offset."""
+    field_of_view, side = pictures.cells[rng.integers(len(pictures.cells))], int(SIDE / between(rng, 1, 4))
+    crop = max((_crop(rng, field_of_view, side) for _ in range(rng.integers(1, 4))), key=np.median)
+    crop = crop - rng.uniform(0.3, 1) * crop.min()
+    crop += rng.uniform(0, 1.5) * rng.integers(2) * (crop - blur(crop, 1.5)).clip(-0.4 * crop, 0.6 * crop)
+    picture = blur(cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC), rng.uniform(0, 0.4) * SIDE / side)
+    return (picture / (np.quantile(picture[::2, ::2], 0.999) + 1e-6)).clip(0) + np.float32(0.002)
 
 
 def grey(rng: Random, picture: Picture) -> Picture:

@@ -1,47 +1,49 @@
 """The training loop that the shipped networks share. It can be stopped at any time, and goes on where it was."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SAVE_EVERY = 500  # steps
-WARM_UP = 150
-STEADY = 0.25  # of the steps; the rates then fall in a straight line
+REPORT_EVERY = 5000
+WARM_UP = 300
+STEADY = 0.2  # of the steps; the rates then fall in a straight line
 
 
 class Muon(torch.optim.Optimizer):
     """Momentum that is made nearly orthogonal by Newton-Schulz steps (Jordan et al. 2024), for convolutions too."""
 
-    def __init__(self, parameters: list[nn.Parameter], lr: float, decay: float) -> None:
+    def __init__(self, parameters: list[nn.Parameter], lr: Tensor, decay: float) -> None:
         super().__init__(parameters, {"lr": lr, "decay": decay})
 
     @torch.no_grad()
     def step(self) -> None:
         group = self.param_groups[0]
-        alike: dict[torch.Size, list[nn.Parameter]] = {}
-        for parameter in group["params"]:
-            alike.setdefault(parameter.shape, []).append(parameter)
-        for parameters in alike.values():
-            gradients = torch.stack([_matrix(parameter.grad) for parameter in parameters])
-            momentum = self.state[parameters[0]].setdefault("momentum", torch.zeros_like(gradients))
-            updates = _orthogonal(gradients.lerp_(momentum.lerp_(gradients, 0.05), 0.95))
-            rate = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
-            for parameter, update in zip(parameters, updates, strict=True):
-                _matrix(parameter).mul_(1 - group["lr"] * group["decay"]).sub_(update, alpha=rate)
+        parameters = group["params"]
+        # Padding with zeros changes nothing, and lets all layers go through the steps at once.
+        shapes = [_wide(parameter).shape for parameter in parameters]
+        gradients = parameters[0].new_zeros(len(shapes), *map(max, zip(*shapes, strict=True)))
+        for padded, parameter, (rows, columns) in zip(gradients, parameters, shapes, strict=True):
+            padded[:rows, :columns] = _wide(parameter.grad)
+        momentum = self.state[parameters[0]].setdefault("momentum", torch.zeros_like(gradients))
+        updates = _orthogonal(gradients.lerp_(momentum.lerp_(gradients, 0.05), 0.95)).float() * group["lr"]
+        kept = 1 - group["lr"] * group["decay"]
+        for update, parameter, (rows, columns) in zip(updates, parameters, shapes, strict=True):
+            _wide(parameter).mul_(kept).sub_(update[:rows, :columns], alpha=(len(parameter) / rows) ** 0.5)
 
 
-def _matrix(weights: Tensor) -> Tensor:
-    """A view with a row for each output. Convolutions' weights have their channels last."""
-    return weights.movedim(1, -1).view(len(weights), -1)
+def _wide(weights: Tensor) -> Tensor:
+    """A view with a row for each output, or its transpose if that is wider. Convolutions have their channels last."""
+    matrix = weights.movedim(1, -1).view(len(weights), -1)
+    return matrix.T if len(matrix) > matrix.shape[1] else matrix
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:
-    if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonal(matrices.mT).mT
     matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
     for _ in range(5):
         gram = matrices @ matrices.mT
@@ -51,46 +53,78 @@ def _orthogonal(matrices: Tensor) -> Tensor:
     return matrices
 
 
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiled on a GPU, where networks this small would otherwise wait for memory."""
+    options = {"force_layout_optimization": True}
+    return torch.compile(function, dynamic=False, options=options) if DEVICE == "cuda" else function
+
+
+def _recorded(work: Callable[[], None]) -> Callable[[], None]:
+    """The work as a CUDA graph, since launching its kernels takes longer than running them. This does it thrice."""
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        stream.wait_stream(torch.cuda.default_stream())
+        for _ in range(3):
+            work()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=stream):
+        work()
+    return graph.replay
+
+
+def schedule(done: int, steps: int) -> Iterator[tuple[int, float]]:
+    """The steps that are left, counted from 1, each with its share of the highest rate."""
+    for step in range(done, steps):
+        yield step + 1, min((step + 1) / WARM_UP, 1, (1 - step / steps) / (1 - STEADY))
+
+
 def train(
     network: nn.Module,
     ends: tuple[str, ...],
-    loss: Callable[[np.random.Generator, float], Tensor],
-    validate: Callable[[float], str],
+    loss: Callable[[], Tensor],
+    validate: Callable[[], str],
     steps: int,
     rate: float,
     checkpoint: Path,
 ) -> None:
-    """Lower `loss(rng, progress)`: by Muon in the hidden layers, and by Adam in the `ends` and the biases."""
-    torch.set_num_threads(1)
+    """Lower the `loss`, which draws from PyTorch's random numbers: by Muon, but by Adam in the `ends` and biases."""
     torch.set_flush_denormal(True)
-    network.to(memory_format=torch.channels_last)
-    named = dict(network.named_parameters())
+    torch.backends.cudnn.benchmark = True
+    named = dict(network.to(memory_format=torch.channels_last).named_parameters())
     hidden = [name for name in named if name.endswith("weight") and not name.startswith(ends)]
-    muon = Muon([named[name] for name in hidden], rate, decay=0.03)
     others = [values for name, values in named.items() if name not in hidden]
-    adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.01, foreach=True)
+    device = others[0].device
+    muon = Muon([named[name] for name in hidden], torch.zeros((), device=device), decay=0.03)
+    adam = torch.optim.AdamW(
+        others, torch.zeros((), device=device), (0.9, 0.99), weight_decay=0.01, fused=True, capturable=others[0].is_cuda
+    )
     parts, done = {"network": network, "muon": muon, "adam": adam}, 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint)
+        saved = torch.load(checkpoint, device)
         done = saved["done"]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
 
-    start = time.process_time()
-    for step in range(done, steps):
-        progress = step / steps
-        share = min((step + 1) / WARM_UP, 1, (1 - progress) / (1 - STEADY))
-        muon.param_groups[0]["lr"], adam.param_groups[0]["lr"] = rate * share, rate * share / 4
+    def set_rates(share: float) -> None:
+        muon.param_groups[0]["lr"].fill_(rate * share)
+        adam.param_groups[0]["lr"].fill_(rate * share / 4)
+
+    def learn() -> None:
         network.zero_grad()
-        loss(np.random.default_rng(step), progress).backward()
+        loss().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2, foreach=True)
         muon.step()
         adam.step()
-        if (step + 1) % SAVE_EVERY == 0 or step + 1 == steps:
-            torch.save(
-                {"done": step + 1} | {n: part.state_dict() for n, part in parts.items()}, checkpoint.with_suffix(".new")
-            )
+
+    set_rates(0)
+    run, start = _recorded(learn) if device.type == "cuda" else learn, time.monotonic()
+    torch.manual_seed(done)
+    for step, share in schedule(done, steps):
+        set_rates(share)
+        run()
+        if step % SAVE_EVERY == 0 or step == steps:
+            state = {"done": step} | {name: part.state_dict() for name, part in parts.items()}
+            torch.save(state, checkpoint.with_suffix(".new"))
             checkpoint.with_suffix(".new").replace(checkpoint)
-        if (step + 1) % (4 * SAVE_EVERY) == 0 or step + 1 in (steps, SAVE_EVERY):
+            torch.manual_seed(step)
+        if step % REPORT_EVERY == 0 or step in (steps, SAVE_EVERY):
             with torch.no_grad():
-                print(f"step {step + 1}, {time.process_time() - start:.0f} s: {validate(progress)}", flush=True)
+                print(f"step {step}, {time.monotonic() - start:.0f} s: {validate()}", flush=True)

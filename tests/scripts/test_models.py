@@ -15,8 +15,8 @@ from denoise.pilot.network import Network
 
 sys.path.insert(0, str(ROOT / "models"))
 
+import bank
 import network
-import train
 from estimator import Estimator
 
 
@@ -33,15 +33,15 @@ def work(tmp_path_factory):
     work = tmp_path_factory.mktemp("work")
     for name in ("examples", "stacks", "surveys"):
         script(name, work, "--count", 60)
-    for size in ("small", "large", "stack"):
-        script("train", work, size, "--steps", 12)
+    for size in ("large", "small", "stack"):
+        script("train", work, size, "--steps", 12, "--batch", 4)
     return work
 
 
 @pytest.mark.parametrize("size", ["small", "large", "stack"])
 def test_the_pilot_in_bytes_equals_pytorch(work, size):
     pilot = network.Pilot(network.SIZES[size])
-    pilot.load_state_dict(torch.load(work / f"{size}.pt")["network"])
+    pilot.load_state_dict(torch.load(work / f"{size}.pt", "cpu")["network"])
     with torch.no_grad():  # as if it had been trained for longer, so that every part matters
         for name, values in pilot.named_parameters():
             values += torch.randn_like(values) * (0.01 if name.endswith("weight") else 0.2)
@@ -52,8 +52,8 @@ def test_the_pilot_in_bytes_equals_pytorch(work, size):
             np.r_[inputs.GUIDE if example["conditions"][-1] else inputs.MARKS] if size != "stack" else np.r_[20:72]
         )
         given = np.ascontiguousarray(example["inputs"].transpose(2, 0, 1)[np.r_[:12, further]])
-        values, _, _, conditions = train.tensors([example], [np.s_[:, :]])
-        expected = 32 * pilot(values.float().permute(0, 3, 1, 2), conditions)[0].detach().numpy()
+        values = (torch.tensor(example["inputs"]).float().permute(2, 0, 1) - 128) / 32
+        expected = 32 * pilot(values[None], torch.tensor(example["conditions"])[None])[0].detach().numpy()
         difference = np.abs(in_bytes.run(given, example["conditions"]) - 128.0 - expected)
         assert difference.mean() < 0.6 < expected.std() / 5  # in bytes; the two round halves differently
 
@@ -70,13 +70,18 @@ def test_a_turned_batch_is_that_of_turned_pictures():
     plane = np.random.default_rng(0).random((32, 32), np.float32)
     told = inputs.Told.of(known.measure([np.full((1, 32, 32), 0.5, np.float32)], [plane[None]]), 0)
 
-    def encoded(plane):
-        return torch.from_numpy(inputs.encode(plane, told, marks=plane)[0].transpose(1, 2, 0)[None] - 128.0).bfloat16()
+    def encoded(planes):
+        given = np.stack([inputs.encode(plane, told, marks=plane)[0] for plane in planes])
+        noise = np.stack([inputs.to_blocks(plane) for plane in planes])
+        fields = {"inputs": given, "noise": noise, "weight": noise.max(axis=1, keepdims=True)}
+        return {name: torch.from_numpy(values.transpose(0, 2, 3, 1).copy()) for name, values in fields.items()}
 
-    for way in range(8):
-        flipped = np.flip(plane, [axis for axis in (0, 1) if way >> axis & 1])
-        batch = [encoded(plane), torch.zeros(1, 16, 16, 4), torch.zeros(1, 16, 16, 1), torch.zeros(1, 7)]
-        assert (train.turned(batch, way)[0] - encoded(flipped.T if way & 4 else flipped)).abs().max() <= 1
+    flipped = [np.flip(plane, [axis for axis in (0, 1) if way >> axis & 1]) for way in range(4)]
+    expected = encoded(flipped + [each.T for each in flipped])
+    turned = bank.Turns(16, 16, "cpu")(encoded([plane] * 8) | {"conditions": torch.ones(8, 7)}, torch.arange(8))
+    assert (turned["inputs"] + 128 - expected["inputs"]).abs().max() <= 1
+    assert all(torch.equal(turned[name], expected[name]) for name in ("noise", "weight"))
+    assert turned["conditions"].tolist() == [[1] * 7] * 4 + [list(inputs.TRANSPOSED)] * 4
 
 
 def test_training_goes_on_where_it_stopped(work):
