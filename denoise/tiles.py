@@ -47,9 +47,12 @@ def tiles(box: Box, like: tuple[int, int], jobs: int = 1) -> list[Box]:
     They are about the shape of `like`, and have no more pixels.
     """
     (height, width), down, across = (side.stop - side.start for side in box), 1, 1
-    while (pixels := height * width / (count := down * across)) > like[0] * like[1] or (
-        count % jobs and count < 4 * jobs and pixels > _SMALLEST_SHARED
-    ):
+
+    def too_few(count: int) -> bool:
+        pixels, idle = height * width / count, count % jobs > 0 and count < 4 * jobs
+        return bool(pixels > like[0] * like[1] or (idle and pixels > _SMALLEST_SHARED))
+
+    while too_few(down * across):
         taller = height / down / like[0] >= width / across / like[1]
         down, across = down + taller, across + (not taller)
     return list(product(_cuts(box[0], down), _cuts(box[1], across)))

@@ -158,7 +158,7 @@ class _Piece:
                 lambda tile: self._write_tile(tile, estimated, tally),
                 self.box,
                 region.TILE,
-                light_jobs(self.box, jobs, 12),
+                light_jobs(self.box, jobs, passes=12),
             )
 
     def _write_tile(self, tile: Box, estimated: tuple[Region, Box] | None, tally: Tally) -> None:

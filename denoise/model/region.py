@@ -57,7 +57,7 @@ class Region:
             self._prepare,
             grown(estimated, self.filter.halo, shape),
             TILE,
-            jobs if repairs else light_jobs(keep, jobs, 6),
+            jobs if repairs else light_jobs(keep, jobs, passes=6),
         )
         stronger = np.maximum(self._strengths[:, 0], 1)
         chosen = self.filter if stronger.max() == 1 else self.filter.strengthened(stronger)
