@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,11 +41,22 @@ SIZES = {
 }
 
 
+class Rounding(torch.autograd.Function):
+    """To multiples of a step. Gradients pass through as if it were not there."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, step: float) -> Tensor:
+        return (values * (1 / step)).round_().mul_(step)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
 def limited(values: Tensor, kind: tuple[float, int]) -> Tensor:
-    """Values as a byte holds them. Gradients pass through the rounding as if it were not there."""
+    """Values as a byte holds them."""
     step, zero = kind
-    values = functional.hardtanh(values, -zero * step, (255 - zero) * step)
-    return values + ((values / step).round() * step - values).detach()
+    return Rounding.apply(functional.hardtanh(values, -zero * step, (255 - zero) * step), step)
 
 
 class Layer(nn.Conv2d):
