@@ -218,12 +218,14 @@ def test_narrow_stars_stay_while_hot_pixels_go_and_are_counted(builtin, rng, cap
     assert f"replaced {np.count_nonzero(hot)} pixels" in caplog.text
 
 
-def test_bright_beads_get_no_dark_rings(builtin, rng):
-    clean = 800 + spots(3.5, 40_000)[0]
+@pytest.mark.parametrize("width", [1.7, 3.5])
+def test_bright_beads_get_no_dark_rings(builtin, rng, width):
+    clean = 800 + spots(width, 40_000)[0]
     image = rng.poisson(clean).astype(np.uint16)
     result = builtin.apply(image)
     assert gain(clean, image, result) > 0.5
-    assert (result - clean)[(clean > 810) & (clean < 3000)].mean() > -5
+    for inner in (1100, 3000):
+        assert (result - clean)[(clean > 810) & (clean < inner)].mean() > -5
     assert result[clean < 810].min() > 800 - 2.5 * 800**0.5
 
 

@@ -32,4 +32,5 @@ def remove(estimate: Floats, given: Bytes, level: Floats) -> None:
     alike = np.abs(steps) < _ALIKE
     count = alike.sum(axis=0, dtype=np.float32)
     gap = np.where(count >= _FEWEST_ALIKE, (steps * alike).sum(axis=0) / np.maximum(count, 1), 0)
+    gap[(gap < 0) & (steps.max(axis=0) >= _ALIKE)] = 0  # that is the object's own skirt; lowering it leaves a dark ring
     estimate[y, x] += unit * (gap - gap.clip(-_LEFT, _LEFT))
