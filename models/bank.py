@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from training import PRECISION
 
 from denoise.pilot import inputs, merging
 
@@ -49,9 +50,9 @@ class Turns:
 
     def __call__(self, batch: Batch, ways: Tensor) -> Batch:
         """Each example turned its own way. Its inputs are then in steps from their zero, no longer in bytes."""
-        given = self._moved(batch["inputs"], ways, self.order).bfloat16() - inputs.ZERO
+        given = self._moved(batch["inputs"], ways, self.order).to(PRECISION) - inputs.ZERO
         return {name: self.blocks(batch[name], ways) for name in ("noise", "taught") if name in batch} | {
-            "inputs": given * self.signs[ways][:, None, None].bfloat16(),
+            "inputs": given * self.signs[ways][:, None, None].to(PRECISION),
             "weight": self._moved(batch["weight"], ways, 0 * self.pixels[:, :1]),
             "conditions": batch["conditions"] * self.conditions[ways],
         }

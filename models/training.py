@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# Older processors only imitate 16-bit arithmetic, which is many times slower.
+PRECISION = torch.bfloat16 if DEVICE == "cuda" or torch.backends.cpu.get_cpu_capability() == "AVX512" else torch.float32
 SAVE_EVERY = 500  # steps
 REPORT_EVERY = 5000
 WARM_UP = 300
@@ -44,7 +46,7 @@ def _wide(weights: Tensor) -> Tensor:
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:
-    matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
+    matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(PRECISION)
     for _ in range(5):
         gram = matrices @ matrices.mT
         matrices = torch.baddbmm(
