@@ -38,11 +38,12 @@ class Cascade:
     def mean_reach(self) -> int:
         """Of the local means that the result gets from the noisy image. Dense impulses bias those, so there it is 0.
 
-        In a stack so little noise is left that the noise in narrow means would matter.
+        The noise in narrow means would matter in a stack, where so little is left, and where it is correlated.
         """
         if self.noise.impulses.dense:
             return 0
-        return 2 * MEAN_HALO if self.pilot and self.pilot.network.for_stacks else MEAN_HALO
+        wide = self.pilot and (self.pilot.network.for_stacks or not self.noise.white)
+        return 2 * MEAN_HALO if wide else MEAN_HALO
 
     @property
     def _stages_halo(self) -> int:
