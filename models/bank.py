@@ -1,7 +1,6 @@
-"""The pilots' examples, held on the device that trains, and turned in any of eight ways."""
+"""The pilots' examples, held in memory, and turned in any of eight ways."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +16,10 @@ WAYS = 8  # flipped down, flipped across and transposed, by their bits
 _QUARTETS = (inputs.FINE.start, inputs.COARSE.start, *range(inputs.MARKS.start, merging.DIFFERENCES.stop, 4))
 
 
-def load(paths: Sequence[Path], device: str) -> Batch:
+def load(paths: Sequence[Path]) -> Batch:
     """All the examples in these files."""
     shards = [np.load(path, "r") for path in paths]
-    ends = np.cumsum([len(shard) for shard in shards])
-    first = {name: torch.from_numpy(shards[0][name][:1].copy()) for name in shards[0].dtype.names}
-    bank = {name: one.new_empty((ends[-1], *one.shape[1:]), device=device) for name, one in first.items()}
-
-    def fill(shard: np.ndarray, end: int) -> None:
-        for name, values in bank.items():
-            values[end - len(shard) : end] = torch.from_numpy(shard[name].copy())
-
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(fill, shards, ends))
-    return bank
+    return {name: torch.from_numpy(np.concatenate([each[name] for each in shards])) for name in shards[0].dtype.names}
 
 
 def parts(bank: Batch, count: int) -> list[Batch]:
@@ -42,10 +31,10 @@ def parts(bank: Batch, count: int) -> list[Batch]:
 class Turns:
     """Gives examples as they would be encoded from turned pictures."""
 
-    def __init__(self, side: int, channels: int, device: str) -> None:
+    def __init__(self, side: int, channels: int) -> None:
         tables = zip(*(_tables(way, side, channels) for way in range(WAYS)), strict=True)
         self.places, self.pixels, self.order, self.signs, self.conditions = (
-            torch.from_numpy(np.stack(table)).to(device) for table in tables
+            torch.from_numpy(np.stack(table)) for table in tables
         )
 
     def __call__(self, batch: Batch, ways: Tensor) -> Batch:

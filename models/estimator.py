@@ -85,8 +85,7 @@ def main() -> None:
         estimator.load_state_dict({name: torch.from_numpy(values) for name, values in np.load(arguments.start).items()})
     jitters = JITTER * np.random.default_rng(0).standard_normal((4096, statistics.COUNT), np.float32)
 
-    def loss() -> Tensor:
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+    def loss(rng: np.random.Generator) -> Tensor:
         windows = rng.permutation(WINDOWS)[: rng.choice([2, 8, 24, 40, 56], p=[0.03, 0.1, 0.3, 0.37, 0.2])]
         jitter = jitters[rng.integers(len(jitters), size=(BATCH, 1))]
         return losses(estimator, surveys[rng.integers(len(surveys), size=BATCH)], windows, jitter)[0].mean()

@@ -125,7 +125,8 @@ def examples(rng: Random, sources: pictures.Pictures) -> list[tuple[np.ndarray, 
         wrong = np.cumsum(rng.normal(size=(4, len(clean), 1)) * np.reshape(spreads, (4, 1, 1)), axis=0)
         tilt = rng.normal(0, spreads[0] / 2) * np.linspace(-1, 1, noise.levels.shape[2])  # against brightness
         noise = replace(noise, levels=(noise.levels * np.exp(wrong + tilt)).astype(np.float32))
-    noise = noise.times(between(rng, 1, STRONGEST)) if KINDS[kind] == "plain" else noise
+    if KINDS[kind] == "plain":
+        noise = noise.times(between(rng, 1, STRONGEST))
     clean, noisy = to_opponent(clean), to_opponent(noisy)
     made = _cut(clean[0], noisy[0], inputs.Told.of(noise, 0), kind, marks=None if marks is None else marks[0])
     # What the pilot leaves of luma's noise is imitated, since it is not trained yet.
@@ -201,4 +202,4 @@ def main(stem: str, make: Maker, dtype: np.dtype, count: int) -> None:
 
 
 if __name__ == "__main__":
-    main("examples", examples, example_type(inputs.CHANNELS), 200_000)
+    main("examples", examples, example_type(inputs.CHANNELS), 60_000)

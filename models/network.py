@@ -29,9 +29,7 @@ class Size:
     inputs: int = inputs.CHANNELS
     outputs: int = merging.WEIGHTS.start
     narrowing: int = 1  # of the middle blocks' inner layers, whose channels gain least for their time
-    rest_step: float = (
-        1 / 2
-    )  # which reaches 4 levels; with less, the largest noise would leave specks in a single plane
+    rest_step: float = 1 / 2  # which reaches 4 levels; with less, a single plane's largest noise would leave specks
 
 
 SIZES = {
@@ -138,7 +136,7 @@ class Pilot(nn.Module):
                 rows = torch.arange(network.OUTPUTS).clamp(max=len(weight) - 1) if layer is self.exit else slice(None)
                 arrays |= {f"{name}.{part}": values[rows] for part, values in parts.items()}
                 arrays |= {} if layer.gains is None else {f"{name}.gains": layer.gains}
-        return {name: values.detach().cpu().contiguous().numpy() for name, values in arrays.items()}
+        return {name: values.detach().contiguous().numpy() for name, values in arrays.items()}
 
     @torch.no_grad()
     def start_from(self, arrays: Mapping[str, np.ndarray]) -> None:

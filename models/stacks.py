@@ -17,7 +17,7 @@ from denoise.pyramid import shrink
 
 FROM_EACH = 6  # planes of a stack
 BARELY_SEEN = 0.6  # of the stacks of puncta
-SPOT_WEIGHT = 6  # of the squared error at a dim spot: people measure spots, so losing one is worse than leaving grain
+SPOT_WEIGHT = 8  # of the squared error at a dim spot: people measure spots, so losing one is worse than leaving grain
 
 
 def capture(rng: Random, clean: Picture, subject: str) -> tuple[Picture, Picture]:
@@ -81,4 +81,4 @@ def _at_spots(clean: Picture, level: Picture) -> Picture:
 
 
 if __name__ == "__main__":
-    examples.main("stacks", stack_examples, examples.example_type(merging.DEPARTURES.stop), 80_000)
+    examples.main("stacks", stack_examples, examples.example_type(merging.DEPARTURES.stop), 20_000)

@@ -11,7 +11,7 @@ from bank import WAYS, Batch, Turns
 from examples import BLOCKS, KINDS
 from network import SIGNED, SIZES, Pilot
 from torch import Tensor
-from training import DEVICE, fused, train
+from training import train
 
 from denoise.noise import known
 from denoise.pilot import inputs, merging
@@ -21,7 +21,7 @@ RATES = {"small": 0.004, "large": 0.003, "stack": 0.004}
 # In squared levels. Without it, the flattest crops would decide the loss, though they add little to a picture's error.
 FLOORS = {"small": 0.035, "large": 0.035, "stack": 0.012}
 TAUGHT = 0.7  # of the small pilot's target is the large one's estimate, which is less noisy than the truth
-TEACHERS_WAYS = (0, 3, 4, 7)  # each of these is its own inverse
+TEACHERS_WAYS = (0, 7)  # each of these is its own inverse
 
 
 def estimate(pilot: Pilot, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -56,12 +56,11 @@ def teach(examples: Batch, turns: Turns, weights: Path) -> None:
     """Add the targets that the large pilot teaches."""
     teacher = Pilot(SIZES["large"])
     teacher.start_from(np.load(weights))
-    teacher.to(DEVICE, memory_format=torch.channels_last)
-    look = fused(lambda batch, ways: turns.blocks(estimate(teacher, turns(batch, ways))[0], ways))
+    teacher.to(memory_format=torch.channels_last)
     taught = (1 - TAUGHT) * examples["noise"]
-    for part, target in zip(bank.parts(examples, 100), taught.split(100), strict=True):
-        found = sum(look(part, torch.full((len(target),), way, device=DEVICE)) for way in TEACHERS_WAYS)
-        target += TAUGHT / len(TEACHERS_WAYS) * found
+    for part, target in zip(bank.parts(examples, 10), taught.split(10), strict=True):
+        for ways in (torch.full((len(target),), way) for way in TEACHERS_WAYS):
+            target += TAUGHT / len(TEACHERS_WAYS) * turns.blocks(estimate(teacher, turns(part, ways))[0], ways)
     examples["taught"] = taught
 
 
@@ -81,37 +80,37 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("size", choices=SIZES, help="small learns from large, which must be in WORK")
     parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--batch", type=int, default=64, help="examples in a step")
+    parser.add_argument("--batch", type=int, default=10, help="examples in a step")
     parser.add_argument("--start", type=Path, help="weights to train further, such as the shipped ones")
     parser.add_argument("--rate", type=float, help="the highest learning rate")
     arguments = parser.parse_args()
     stem, kinds_of = ("stacks", volumes.KINDS) if arguments.size == "stack" else ("examples", KINDS)
-    examples = bank.load(sorted(arguments.work.glob(f"{stem}-[0-9]*.npy")), DEVICE)
-    held_out = bank.load([arguments.work / f"{stem}-validation.npy"], DEVICE)
-    turns, floor = Turns(BLOCKS, SIZES[arguments.size].inputs, DEVICE), FLOORS[arguments.size]
+    examples = bank.load(sorted(arguments.work.glob(f"{stem}-[0-9]*.npy")))
+    held_out = bank.load([arguments.work / f"{stem}-validation.npy"])
+    turns, floor = Turns(BLOCKS, SIZES[arguments.size].inputs), FLOORS[arguments.size]
     if arguments.size == "small":
         teach(examples, turns, arguments.work / "large.npz")
 
     torch.manual_seed(0)
-    pilot, fused_loss = Pilot(SIZES[arguments.size]), fused(batch_loss)
+    pilot = Pilot(SIZES[arguments.size])
     if arguments.start:
         pilot.start_from(np.load(arguments.start))
 
-    def loss() -> Tensor:
-        chosen, ways = (torch.randint(n, (arguments.batch,), device=DEVICE) for n in (len(examples["kind"]), WAYS))
-        return fused_loss(pilot, turns, {name: values[chosen] for name, values in examples.items()}, ways, floor)
+    def loss(rng: np.random.Generator) -> Tensor:
+        chosen, ways = (torch.from_numpy(rng.integers(n, size=arguments.batch)) for n in (len(examples["kind"]), WAYS))
+        return batch_loss(pilot, turns, {name: values[chosen] for name, values in examples.items()}, ways, floor)
 
     def validate() -> str:
         batches = (turns(part, 0 * part["kind"].long()) for part in bank.parts(held_out, arguments.batch))
         squares = torch.cat([crop_means((estimate(pilot, b)[0] - b["noise"]).square(), b) for b in batches])
-        gains, kinds = -10 * np.log10(squares.cpu().numpy() + floor), held_out["kind"].cpu().numpy()
+        gains, kinds = -10 * np.log10(squares.numpy() + floor), held_out["kind"].numpy()
         return ", ".join(
             [f"all {gains.mean():.3f}", *(f"{kinds_of[k]} {gains[kinds == k].mean():.2f}" for k in np.unique(kinds))]
         )
 
     checkpoint = arguments.work / f"{arguments.size}.pt"
     rate = arguments.rate or RATES[arguments.size]
-    train(pilot.to(DEVICE), ("entry", "exit", "conditions"), loss, validate, arguments.steps, rate, checkpoint)
+    train(pilot, ("entry", "exit", "conditions"), loss, validate, arguments.steps, rate, checkpoint)
     arrays = pilot.arrays()  # the large one averages several looks, and the stack's outputs depend on its neighbours
     np.savez_compressed(checkpoint.with_suffix(".npz"), **(centred(arrays) if arguments.size == "small" else arrays))
 

@@ -1,18 +1,17 @@
 """The training loop that the shipped networks share. It can be stopped at any time, and goes on where it was."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # Older processors only imitate 16-bit arithmetic, which is many times slower.
-PRECISION = torch.bfloat16 if DEVICE == "cuda" or torch.backends.cpu.get_cpu_capability() == "AVX512" else torch.float32
+PRECISION = torch.bfloat16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else torch.float32
 SAVE_EVERY = 500  # steps
-REPORT_EVERY = 5000
+REPORT_EVERY = 2000
 WARM_UP = 300
 STEADY = 0.2  # of the steps; the rates then fall in a straight line
 
@@ -20,7 +19,7 @@ STEADY = 0.2  # of the steps; the rates then fall in a straight line
 class Muon(torch.optim.Optimizer):
     """Momentum that is made nearly orthogonal by Newton-Schulz steps (Jordan et al. 2024), for convolutions too."""
 
-    def __init__(self, parameters: list[nn.Parameter], lr: Tensor, decay: float) -> None:
+    def __init__(self, parameters: list[nn.Parameter], lr: float, decay: float) -> None:
         super().__init__(parameters, {"lr": lr, "decay": decay})
 
     @torch.no_grad()
@@ -55,78 +54,42 @@ def _orthogonal(matrices: Tensor) -> Tensor:
     return matrices
 
 
-def fused(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiled on a GPU, where networks this small would otherwise wait for memory."""
-    options = {"force_layout_optimization": True}
-    return torch.compile(function, dynamic=False, options=options) if DEVICE == "cuda" else function
-
-
-def _recorded(work: Callable[[], None]) -> Callable[[], None]:
-    """The work as a CUDA graph, since launching its kernels takes longer than running them. This does it thrice."""
-    with torch.cuda.stream(stream := torch.cuda.Stream()):
-        stream.wait_stream(torch.cuda.default_stream())
-        for _ in range(3):
-            work()
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=stream):
-        work()
-    return graph.replay
-
-
-def schedule(done: int, steps: int) -> Iterator[tuple[int, float]]:
-    """The steps that are left, counted from 1, each with its share of the highest rate."""
-    for step in range(done, steps):
-        yield step + 1, min((step + 1) / WARM_UP, 1, (1 - step / steps) / (1 - STEADY))
-
-
 def train(
     network: nn.Module,
     ends: tuple[str, ...],
-    loss: Callable[[], Tensor],
+    loss: Callable[[np.random.Generator], Tensor],
     validate: Callable[[], str],
     steps: int,
     rate: float,
     checkpoint: Path,
 ) -> None:
-    """Lower the `loss`, which draws from PyTorch's random numbers: by Muon, but by Adam in the `ends` and biases."""
+    """Lower the `loss`: by Muon in the hidden layers, and by Adam in the `ends` and the biases."""
     torch.set_flush_denormal(True)
-    torch.backends.cudnn.benchmark = True
     named = dict(network.to(memory_format=torch.channels_last).named_parameters())
     hidden = [name for name in named if name.endswith("weight") and not name.startswith(ends)]
+    muon = Muon([named[name] for name in hidden], rate, decay=0.03)
     others = [values for name, values in named.items() if name not in hidden]
-    device = others[0].device
-    muon = Muon([named[name] for name in hidden], torch.zeros((), device=device), decay=0.03)
-    adam = torch.optim.AdamW(
-        others, torch.zeros((), device=device), (0.9, 0.99), weight_decay=0.01, fused=True, capturable=others[0].is_cuda
-    )
+    adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.01, fused=True)
     parts, done = {"network": network, "muon": muon, "adam": adam}, 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint, device)
+        saved = torch.load(checkpoint)
         done = saved["done"]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
 
-    def set_rates(share: float) -> None:
-        muon.param_groups[0]["lr"].fill_(rate * share)
-        adam.param_groups[0]["lr"].fill_(rate * share / 4)
-
-    def learn() -> None:
+    start = time.monotonic()
+    for step in range(done + 1, steps + 1):
+        share = min(step / WARM_UP, 1, (1 - (step - 1) / steps) / (1 - STEADY))
+        muon.param_groups[0]["lr"], adam.param_groups[0]["lr"] = rate * share, rate * share / 4
         network.zero_grad()
-        loss().backward()
+        loss(np.random.default_rng(step)).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2, foreach=True)
         muon.step()
         adam.step()
-
-    set_rates(0)
-    run, start = _recorded(learn) if device.type == "cuda" else learn, time.monotonic()
-    torch.manual_seed(done)
-    for step, share in schedule(done, steps):
-        set_rates(share)
-        run()
         if step % SAVE_EVERY == 0 or step == steps:
             state = {"done": step} | {name: part.state_dict() for name, part in parts.items()}
             torch.save(state, checkpoint.with_suffix(".new"))
             checkpoint.with_suffix(".new").replace(checkpoint)
-            torch.manual_seed(step)
         if step % REPORT_EVERY == 0 or step in (steps, SAVE_EVERY):
             with torch.no_grad():
                 print(f"step {step}, {time.monotonic() - start:.0f} s: {validate()}", flush=True)

@@ -41,7 +41,7 @@ def work(tmp_path_factory):
 @pytest.mark.parametrize("size", ["small", "large", "stack"])
 def test_the_pilot_in_bytes_equals_pytorch(work, size):
     pilot = network.Pilot(network.SIZES[size])
-    pilot.load_state_dict(torch.load(work / f"{size}.pt", "cpu")["network"])
+    pilot.load_state_dict(torch.load(work / f"{size}.pt")["network"])
     with torch.no_grad():  # as if it had been trained for longer, so that every part matters
         for name, values in pilot.named_parameters():
             values += torch.randn_like(values) * (0.01 if name.endswith("weight") else 0.2)
@@ -78,7 +78,7 @@ def test_a_turned_batch_is_that_of_turned_pictures():
 
     flipped = [np.flip(plane, [axis for axis in (0, 1) if way >> axis & 1]) for way in range(4)]
     expected = encoded(flipped + [each.T for each in flipped])
-    turned = bank.Turns(16, 16, "cpu")(encoded([plane] * 8) | {"conditions": torch.ones(8, 7)}, torch.arange(8))
+    turned = bank.Turns(16, 16)(encoded([plane] * 8) | {"conditions": torch.ones(8, 7)}, torch.arange(8))
     assert (turned["inputs"] + 128 - expected["inputs"]).abs().max() <= 1
     assert all(torch.equal(turned[name], expected[name]) for name in ("noise", "weight"))
     assert turned["conditions"].tolist() == [[1] * 7] * 4 + [list(inputs.TRANSPOSED)] * 4
