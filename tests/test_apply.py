@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenery import noisy, pairs, peppered, picture, psnr, quick
+from scipy import ndimage
 
 import denoise
 from denoise.model import builtin as shipped
@@ -64,6 +65,14 @@ def test_tiled_equals_whole(request, monkeypatch, name):
     image[200:230, 340:400], image[-40:, :300] = np.nan, -500
     whole = in_small_tiles(monkeypatch, 2000, model, image, strength=1.5)
     np.testing.assert_allclose(in_small_tiles(monkeypatch, 120, model, image, strength=1.5), whole, atol=0.01)
+
+
+def test_tiled_equals_whole_with_correlated_noise(builtin, monkeypatch, rng):
+    clean = np.tile(CLEAN, (3, 4))[:403, :701]
+    image = (clean + ndimage.gaussian_filter(rng.normal(0, 50, clean.shape), 0.9)).astype(np.float32)
+    assert denoise.estimate_noise(image).correlated
+    tiled, whole = (in_small_tiles(monkeypatch, side, builtin, image) for side in (120, 2000))
+    np.testing.assert_allclose(tiled, whole, atol=0.01)
 
 
 @settings(max_examples=12)
