@@ -67,8 +67,8 @@ def test_tiled_equals_whole(request, monkeypatch, name):
     np.testing.assert_allclose(in_small_tiles(monkeypatch, 120, model, image, strength=1.5), whole, atol=0.01)
 
 
-def test_tiled_equals_whole_with_correlated_noise(builtin, monkeypatch, rng):
-    clean = np.tile(CLEAN, (3, 4))[:403, :701]
+def test_tiled_equals_whole_with_correlated_noise(builtin, monkeypatch):
+    clean, rng = np.tile(CLEAN, (3, 4))[:403, :701], np.random.default_rng(0)
     image = (clean + ndimage.gaussian_filter(rng.normal(0, 50, clean.shape), 0.9)).astype(np.float32)
     assert denoise.estimate_noise(image).correlated
     tiled, whole = (in_small_tiles(monkeypatch, side, builtin, image) for side in (120, 2000))
