@@ -25,17 +25,12 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:
         group = self.param_groups[0]
-        parameters = group["params"]
-        # Padding with zeros changes nothing, and lets all layers go through the steps at once.
-        shapes = [_wide(parameter).shape for parameter in parameters]
-        gradients = parameters[0].new_zeros(len(shapes), *map(max, zip(*shapes, strict=True)))
-        for padded, parameter, (rows, columns) in zip(gradients, parameters, shapes, strict=True):
-            padded[:rows, :columns] = _wide(parameter.grad)
-        momentum = self.state[parameters[0]].setdefault("momentum", torch.zeros_like(gradients))
-        updates = _orthogonal(gradients.lerp_(momentum.lerp_(gradients, 0.05), 0.95)).float() * group["lr"]
-        kept = 1 - group["lr"] * group["decay"]
-        for update, parameter, (rows, columns) in zip(updates, parameters, shapes, strict=True):
-            _wide(parameter).mul_(kept).sub_(update[:rows, :columns], alpha=(len(parameter) / rows) ** 0.5)
+        for parameter in group["params"]:
+            weights, gradient = _wide(parameter), _wide(parameter.grad)
+            momentum = self.state[parameter].setdefault("momentum", torch.zeros_like(gradient))
+            update = _orthogonal(gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95))
+            rate = group["lr"] * (len(parameter) / len(weights)) ** 0.5
+            weights.mul_(1 - group["lr"] * group["decay"]).sub_(update, alpha=rate)
 
 
 def _wide(weights: Tensor) -> Tensor:
@@ -44,14 +39,12 @@ def _wide(weights: Tensor) -> Tensor:
     return matrix.T if len(matrix) > matrix.shape[1] else matrix
 
 
-def _orthogonal(matrices: Tensor) -> Tensor:
-    matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(PRECISION)
+def _orthogonal(matrix: Tensor) -> Tensor:
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(PRECISION)
     for _ in range(5):
-        gram = matrices @ matrices.mT
-        matrices = torch.baddbmm(
-            matrices, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445
-        )
-    return matrices
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
 
 
 def train(
