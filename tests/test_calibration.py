@@ -202,3 +202,15 @@ def test_each_channel_of_a_stack_learns_its_own_noise():
 def test_options_that_do_not_fit_are_usage_errors(options, message):
     with pytest.raises(denoise.UsageError, match=message):
         denoise.calibrate(*pairs(), **options)
+
+
+def test_each_grain_that_a_calibration_saw_is_recognised_in_a_new_scene(tmp_path):
+    cleans, widths = pairs()[0], (0.6, 1.2)
+    images = [noisy(clean, 12, seed=k + 1, blur=widths[k % 2]) for k, clean in enumerate(cleans)]
+    quick(cleans, images).save(tmp_path / "model.npz")
+    model, gains = denoise.load(tmp_path / "model.npz"), []
+    for width in widths:
+        image = noisy(CLEAN, 12, blur=width)
+        assert not model.plan(image)[0].adapted
+        gains.append(psnr(CLEAN, model.apply(image)) - psnr(CLEAN, model.apply(image, adapt=False)))
+    assert min(gains) > 0.15

@@ -203,10 +203,9 @@ def _for_stacks(data: ChannelData, sources: Sequence[Source], options: Options, 
 
 
 def _channel_model(kept: Guarded, noise: NoiseModel, for_stacks: Cascade | None) -> ChannelModel:
-    fitted, readings = kept.filter, kept.readings
-    fitted = replace(fitted, noise=noise) if isinstance(fitted, Cascade) else fitted
+    fitted = replace(kept.filter, noise=noise) if isinstance(kept.filter, Cascade) else kept.filter
     for_stacks = replace(for_stacks, noise=noise) if for_stacks else None
-    return ChannelModel(fitted, readings.familiar, readings.offset, readings.trust, for_stacks)
+    return ChannelModel(fitted, kept.readings, for_stacks)
 
 
 def _previews(data: ChannelData, fitted: Filter, count: int) -> list[Preview]:

@@ -8,9 +8,10 @@ import numpy as np
 from denoise.calibration import patterns
 from denoise.calibration.examples import Example
 from denoise.calibration.options import Options
-from denoise.calibration.readings import Readings, read_scenes
+from denoise.calibration.readings import read_scenes
 from denoise.errors import DenoiseError
 from denoise.intensity import to_brightness
+from denoise.modelfile.contents import Readings
 from denoise.noise import known, paired
 from denoise.noise.curve import ROOT_KNOTS, Doubles
 from denoise.noise.model import NoiseModel

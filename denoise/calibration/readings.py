@@ -1,7 +1,7 @@
 """How the calibration images' noise measures without their references, beside what it really is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from denoise.model import matching
 from denoise.model.sampling import picture_windows
+from denoise.modelfile.contents import LARGEST_DEPARTURE, Readings
 from denoise.noise import blind, paired, photons
 from denoise.noise.blind import Measurement
 from denoise.noise.curve import Doubles
@@ -25,15 +26,6 @@ _TRUST_AMID_IMPULSES = 0.5  # their level includes the error of filling them in,
 _LARGEST_OFFSET = 0.3  # a reading further off than this was misled by its scene, and says nothing of the device
 
 
-@dataclass(frozen=True)
-class Readings:
-    """The fields of `ChannelModel` that have these names."""
-
-    familiar: Floats
-    offset: Floats
-    trust: float
-
-
 def read_scenes(
     crops: Sequence[Crop],
     clean: Sequence[Floats],
@@ -47,38 +39,55 @@ def read_scenes(
     Unless it may `follow` the readings, every scene gets the calibration's own noise.
     """
 
-    def read(scene: int) -> tuple[Measurement, Doubles, Doubles] | None:
+    def read(scene: int) -> tuple[Measurement, NoiseModel] | None:
         own = [k for k, crop in enumerate(crops) if crop.scene == scene]
         if (measured := measure_crops([crops[k].noisy for k in own], noise)) is None:
             return None
-        true = paired.levels([clean[k] for k in own], [noisy[k] for k in own], noise, reference_noise)
-        found, real, pooled = (_log_levels(each, measured) for each in (measured.noise, true, noise))
-        return measured, found - real, real - pooled
+        return measured, paired.levels([clean[k] for k in own], [noisy[k] for k in own], noise, reference_noise)
 
     scenes = sorted({crop.scene for crop in crops})
     found = {scene: each for scene, each in zip(scenes, thread_map(read, scenes), strict=True) if each}
-    ratios = np.array([np.zeros(2), *(matching.mismatch(measured, noise) for measured, _, _ in found.values())])
-    offset, trust = np.zeros(noise.levels.shape[:2]), 0.0
+    ratios = np.array([np.zeros(2), *(matching.mismatch(measured, noise) for measured, _ in found.values())])
+    readings = Readings.plain(np.array([ratios.min(axis=0), ratios.max(axis=0)], np.float32), noise, trust=0.0)
     if found and follow:
-        errors, departures = (np.array([each[k] for each in found.values()]) for k in (1, 2))
-        offset = np.median(errors, axis=0).clip(-_LARGEST_OFFSET, _LARGEST_OFFSET)
-        real, seen = departures[:, 0, 0], (departures + errors - offset)[:, 0, 0]
-        if np.sqrt(np.mean(real**2)) > _LEAST_SPREAD:
-            trust = float(np.clip(real @ seen / (seen @ seen + 1e-9), 0, 1))
-        trust = max(trust, _TRUST_AMID_IMPULSES if noise.impulses.dense else 0)
-    readings = Readings(
-        np.array([ratios.min(axis=0), ratios.max(axis=0)], np.float32), offset.astype(np.float32), trust
-    )
+        trained = {crop.scene for crop in crops if not crop.held_out}
+        readings = _followed(readings.familiar, list(found.values()), [scene in trained for scene in found], noise)
 
     def told(measured: Measurement) -> tuple[NoiseModel, NoiseModel | None]:
-        own = matching.blended(noise, measured, offset, matching.trusted(trust, measured)) if trust else noise
+        own, weight = matching.like_its_scenes(noise, measured, readings), matching.trusted(readings.trust, measured)
+        own = matching.blended(own, measured, readings.offset, weight) if weight else own
+        kept = own is noise
         own, seen = (
             each.with_range(noise.low, noise.high, each.knots) for each in (own, blind.amid_detail(measured).noise)
         )
-        return replace(own, impulses=noise.impulses) if trust else noise, seen
+        return noise if kept else replace(own, impulses=noise.impulses), seen
 
-    by_scene = {scene: told(measured) for scene, (measured, _, _) in found.items()}
+    by_scene = {scene: told(measured) for scene, (measured, _) in found.items()}
     return readings, [by_scene.get(crop.scene, (noise, None)) for crop in crops]
+
+
+def _followed(
+    familiar: Floats, scenes: list[tuple[Measurement, NoiseModel]], trained: list[bool], noise: NoiseModel
+) -> Readings:
+    """From each scene's reading and its true noise. Only the `trained` ones are remembered singly."""
+    logs = np.array([[matching.log_levels(n, read) for n in (read.noise, true, noise)] for read, true in scenes])
+    seen, real = logs[:, 0] - logs[:, 2], logs[:, 1] - logs[:, 2]
+    offset, trust = np.median(seen - real, axis=0).clip(-_LARGEST_OFFSET, _LARGEST_OFFSET), 0.0
+    spreads, levels = np.sqrt(np.mean(real[..., 0] ** 2, axis=0)), (seen - offset)[:, 0, 0]
+    if spreads[0] > _LEAST_SPREAD:
+        trust = float(np.clip(real[:, 0, 0] @ levels / (levels @ levels + 1e-9), 0, 1))
+    trust = max(trust, _TRUST_AMID_IMPULSES if noise.impulses.dense else 0)
+
+    # White noise has only a level, for which following the readings is enough.
+    kept = np.logical_and(trained, not noise.white and spreads.max() > _LEAST_SPREAD)
+    departures = np.array([_departure(noise, *scene) for scene in scenes], np.float32)
+    return Readings(familiar, offset.astype(np.float32), trust, seen[kept, :, 0].astype(np.float32), departures[kept])
+
+
+def _departure(noise: NoiseModel, measured: Measurement, true: NoiseModel) -> Doubles:
+    tones = matching.own_tones(noise, measured)
+    logs: Doubles = np.log(true.levels_at(tones) / noise.levels_at(tones))
+    return logs.clip(-LARGEST_DEPARTURE, LARGEST_DEPARTURE)
 
 
 def measure_crops(crops: Sequence[NDArray[Any]], known: NoiseModel | None) -> Measurement | None:
@@ -91,8 +100,3 @@ def measure_crops(crops: Sequence[NDArray[Any]], known: NoiseModel | None) -> Me
     windows = listed[np.unique(np.linspace(0, len(listed) - 1, 128).astype(int))].reshape(-1, *windows.shape[1:])
     found = blind.measure([windows], Padding.of(windows).sparse, known)
     return found and photons.refined(found, [windows])
-
-
-def _log_levels(noise: NoiseModel, where: Measurement) -> Doubles:
-    logs: Doubles = np.log(np.mean(noise.levels_at(where.values) ** 2, axis=2)) / 2
-    return logs

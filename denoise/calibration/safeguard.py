@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from denoise.calibration.channels import ChannelData
 from denoise.calibration.examples import Example, denoised
-from denoise.calibration.readings import Readings
 from denoise.metrics import squared_error
 from denoise.model import builtin
+from denoise.modelfile.contents import Readings
 from denoise.parallel import thread_map
 from denoise.stages import Cascade, Filter
 
@@ -49,5 +47,5 @@ def guarded(data: ChannelData, fitted: Filter, error: float, effort: str) -> Gua
     better = other if other.error < error or (data.self_supervised and not fitted.stages) else own
     if better.error <= _WORSE * rival:
         return better
-    readings = replace(data.readings, offset=np.zeros_like(data.readings.offset), trust=1.0)
+    readings = Readings.plain(data.readings.familiar, data.noise, trust=1.0)
     return Guarded(builtin.cascade(data.noise, effort), readings, rival, rival, "builtin")

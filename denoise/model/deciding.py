@@ -100,7 +100,7 @@ def _calibrated(evidence: Evidence, calibration: Calibration, known: ChannelMode
         measured, gains = evidence.measured
         if measured is None or not (evidence.has_noise or matching.may_be_hidden(noise, measured)):
             return replace(_nothing(evidence, "no noise was found"), adapted=True)
-        match = matching.match(known, noise, measured, gains)
+        match = matching.match(known.readings, noise, measured, gains)
         if match.noise is None:
             return fell_back(_builtin(evidence, options), f"the noise {match.difference} the calibration's")
         noise, plan = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from denoise.intensity import full_scales
 from denoise.model.gains import Gains
-from denoise.modelfile.contents import Calibration, ChannelModel
+from denoise.modelfile.contents import Calibration, ChannelModel, Readings
 from denoise.noise import survey
 from denoise.noise.blind import Measurement
 from denoise.noise.curve import Doubles
@@ -20,6 +20,8 @@ _MISSED = np.log(0.4)  # a reading this far below a calibration has not seen its
 _CORRELATED = 0.6
 _ROOM = 0.7  # of the calibrated level; a window's own ceiling scatters, and the level varies between scenes
 _DOUBTFUL = 0.3
+_ALIKE = 0.08  # the scatter of two good readings of the same noise
+_UNLIKE_ALL = 0.05  # the weight of noise that no calibration scene had, beside 1 for a scene that reads the same
 _BRIGHTER = 0.2  # of the calibration's range; a scene that lies further beyond it gets a new range
 
 
@@ -59,7 +61,7 @@ def _room(expected: NoiseModel, measured: Measurement, share: float) -> float:
     return float(ratios[int(share * len(ratios))])
 
 
-def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement, gains: Gains) -> Match:
+def match(readings: Readings, expected: NoiseModel, measured: Measurement, gains: Gains) -> Match:
     """A calibration holds unless there is clear evidence against it. Another level only rescales it."""
     found, known = measured.noise.impulses, expected.impulses
     if found.dense != known.dense and not 1 / 2 < (found.share + 1e-9) / (known.share + 1e-9) < 2:
@@ -67,19 +69,20 @@ def match(channel: ChannelModel, expected: NoiseModel, measured: Measurement, ga
     if may_be_hidden(expected, measured):
         return Match(expected)
     ratio = mismatch(measured, expected)
-    beyond = ratio - np.clip(ratio, *channel.familiar)
+    beyond = ratio - np.clip(ratio, *readings.familiar)
     doubt = measured.doubts[int(beyond[0] < 0)]
-    coarser = ratio[1] - ratio[0] - np.clip(ratio[1] - ratio[0], *np.sort([0, *(channel.familiar @ [-1, 1])])[::2])
+    coarser = ratio[1] - ratio[0] - np.clip(ratio[1] - ratio[0], *np.sort([0, *(readings.familiar @ [-1, 1])])[::2])
     if abs(coarser) > _OTHER_GRAIN + max(measured.doubts) / 2:
         return Match(None, "is coarser than" if coarser > 0 else "is finer than")
 
     evidence = float(np.clip((abs(beyond[0]) - doubt - _SLIGHT) / (_CLEAR - _SLIGHT), 0, 1))
-    weight = max(evidence, trusted(channel.trust, measured))
+    weight = max(evidence, trusted(readings.trust, measured))
     # A map of the level needs a sure reading with parts plainly quieter than the calibration, or clearly more noise.
     quieter = _room(expected, measured, 0.1) <= _ROOM and measured.doubts[0] < _DOUBTFUL
     if gains.across is not None and not quieter and (evidence < 1 or ratio[0] < 0):
         gains = Gains()
-    noise = blended(expected, measured, channel.offset, weight if gains.even else 1)
+    expected = like_its_scenes(expected, measured, readings)
+    noise = blended(expected, measured, readings.offset, weight if gains.even else 1)
     rescaled = noise is not expected
     if noise.bias is None and measured.noise.bias is not None:  # the calibration could not show clipping
         noise = replace(noise, bias=measured.noise.with_range(noise.low, noise.high, noise.knots[:2]).bias)
@@ -101,12 +104,36 @@ def blended(expected: NoiseModel, measured: Measurement, offset: np.ndarray, wei
     if not weight and (low, high) == (expected.low, expected.high):
         return expected
     noise = expected.with_range(low, high, expected.knots)
-    # Beyond the image's own tones its curves are guesses, so there the calibration's shape goes on.
-    values = (low + noise.span * noise.knots).clip(darkest, (brightest + measured.noise.high) / 2)
+    values = own_tones(noise, measured)
     logs = np.log(measured.noise.levels_at(values) / expected.levels_at(values)) - offset[..., None]
     unseen = np.maximum(expected.low - values, values - expected.high) / slack
     grain = weight * (logs - logs[0]).mean(axis=2, keepdims=True)
     return noise.times(np.exp(np.clip(unseen, weight, 1) * logs[0] + grain))
+
+
+def own_tones(noise: NoiseModel, measured: Measurement) -> Doubles:
+    """The pixel values of the knots, held within an image's tones. Beyond those, its curves are guesses."""
+    brightest = (measured.values.max() + measured.noise.high) / 2
+    tones: Doubles = np.clip(noise.low + noise.span * noise.knots, measured.values.min(), brightest)
+    return tones
+
+
+def like_its_scenes(expected: NoiseModel, measured: Measurement, readings: Readings) -> NoiseModel:
+    """The calibration's noise, moved towards the true noise of those of its scenes that read alike.
+
+    One device's noise has another grain in each dye's channel, or at each ISO, and grain is hard to read blind.
+    """
+    if not len(readings.seen):
+        return expected
+    seen = (log_levels(measured.noise, measured) - log_levels(expected, measured))[:, 0]
+    likeness = np.exp(-np.mean((readings.seen - seen) ** 2, axis=1) / (2 * _ALIKE**2))
+    return expected.times(np.exp(np.tensordot(likeness, readings.departures, 1) / (likeness.sum() + _UNLIKE_ALL)))
+
+
+def log_levels(noise: NoiseModel, where: Measurement) -> Doubles:
+    """The log of the root mean square levels, (scales, channels), at a measurement's tones."""
+    logs: Doubles = np.log(np.mean(noise.levels_at(where.values) ** 2, axis=2)) / 2
+    return logs
 
 
 def with_impulses(noise: NoiseModel, measured: Measurement) -> NoiseModel:
@@ -128,8 +155,8 @@ def infer_factor(calibration: Calibration, channel: ChannelModel, whites: list[f
     """
     own_whites = full_scales(np.dtype(calibration.dtype), calibration.full_scale)
     factors = [white / own for own in own_whites for white in whites]
-    usual = channel.familiar[:, 0].mean()
+    usual = channel.readings.familiar[:, 0].mean()
     errors = [abs(mismatch(measured, channel.filter.noise.in_units(f))[0] - usual) for f in factors]
-    if min(errors) > np.ptp(channel.familiar[:, 0]) / 2 + np.log(1.4):
+    if min(errors) > np.ptp(channel.readings.familiar[:, 0]) / 2 + np.log(1.4):
         return factors[0]
     return next(factor for factor, error in zip(factors, errors, strict=True) if error < min(errors) + 0.1)

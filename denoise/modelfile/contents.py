@@ -1,7 +1,7 @@
 """What calibration learned about a device, which is all that a model file holds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,21 +15,34 @@ from denoise.stages.blocks import block
 from denoise.stages.stage import CHROMA, LUMA, Stage
 
 _MOST_STAGES, _MOST_BLOCKS, _MOST_KNOTS = 64, 16, 1024
+LARGEST_DEPARTURE = 0.5  # in log level; a scene that differs by more may well have a faulty reference
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """How the calibration images' noise measured without their references. All but `trust` are logs of levels."""
+
+    familiar: Floats  # (2, 2): the least and the greatest reading over the filter's own noise, at full size and half
+    offset: Floats  # (scales, channels): the typical reading over the truth
+    trust: float  # from 0 to 1: how much of a reading's difference from the filter's own noise was real
+    # These two are empty unless the noise is correlated, and differed among the scenes.
+    seen: Floats  # (scenes, scales): each one's reading of luma, over the filter's own noise
+    departures: Floats  # (scenes, scales, channels, knots): its true noise, likewise
+
+    @classmethod
+    def plain(cls, familiar: Floats, noise: NoiseModel, trust: float) -> Self:
+        """Readings that are taken as they are."""
+        shapes = noise.levels.shape[:2], (0, SCALES), (0, *noise.levels.shape)
+        offset, seen, departures = (np.zeros(shape, np.float32) for shape in shapes)
+        return cls(familiar, offset, trust, seen, departures)
 
 
 @dataclass(frozen=True, eq=False)
 class ChannelModel:
-    """The filter for grey planes, RGB planes, or one channel of a stack, and how its noise measures blind.
-
-    Measuring without a reference is inexact. `offset`, (scales, channels), is the log of what it gave on the
-    calibration images over the truth. `familiar`, (2, 2), is the least and the greatest log of what it gave over
-    the filter's own noise, at full size and at half. `trust`, from 0 to 1, is how much of such a difference was real.
-    """
+    """The filter for grey planes, RGB planes, or one channel of a stack, and how its noise measures blind."""
 
     filter: Filter
-    familiar: Floats
-    offset: Floats
-    trust: float
+    readings: Readings
     for_stacks: Cascade | None = None  # for planes that have neighbours; its noise is the filter's
 
 
@@ -50,13 +63,19 @@ def check(calibration: Calibration) -> None:
     if not (channels and calibration.full_scale > 0 and np.dtype(calibration.dtype).kind in "uif"):
         raise ValueError("it has no filter, or no units")
     for channel in channels:
-        known = channel.familiar.shape == (2, 2) and channel.offset.shape == channel.filter.noise.levels.shape[:2]
-        if not (known and 0 <= channel.trust <= 1 and _filter_fits(channel.filter, False)):
+        if not (_filter_fits(channel.filter, False) and _readings_fit(channel.readings, channel.filter.noise)):
             raise ValueError("its arrays do not fit each other")
         if channel.for_stacks and not _filter_fits(channel.for_stacks, True):
             raise ValueError("its arrays for stacks do not fit each other")
     if calibration.defects and calibration.defects.positions.shape[1:] != (2,):
         raise ValueError("its map of defects has the wrong shape")
+
+
+def _readings_fit(readings: Readings, noise: NoiseModel) -> bool:
+    shape, scenes = noise.levels.shape, readings.seen.shape[:1]
+    shapes = [each.shape for each in (readings.familiar, readings.offset, readings.seen, readings.departures)]
+    sized = 0 <= readings.trust <= 1 and np.abs(readings.departures).max(initial=0) <= LARGEST_DEPARTURE
+    return bool(sized and shapes == [(2, 2), shape[:2], (*scenes, SCALES), (*scenes, *shape)])
 
 
 def _filter_fits(candidate: Filter, for_stacks: bool) -> bool:

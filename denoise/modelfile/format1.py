@@ -3,7 +3,7 @@
 import numpy as np
 
 from denoise.modelfile.container import Node
-from denoise.modelfile.contents import Calibration, ChannelModel
+from denoise.modelfile.contents import Calibration, ChannelModel, Readings
 from denoise.noise.defects import Defects
 from denoise.noise.model import Impulses, NoiseModel
 from denoise.regressors import GatedLinear, KernelExpansion, Perceptron, Regressor
@@ -43,7 +43,7 @@ def _channel(node: Node) -> ChannelModel:
     _expect(node, "Channel")
     chosen = _filter(node.node("filter"))
     familiar = node.array("familiar") + np.array([[-_TOLERANCE], [_TOLERANCE]], np.float32)
-    return ChannelModel(chosen, familiar, np.zeros(chosen.noise.levels.shape[:2], np.float32), 0.0)
+    return ChannelModel(chosen, Readings.plain(familiar, chosen.noise, trust=0.0))
 
 
 def _filter(node: Node) -> Filter:

@@ -1,12 +1,12 @@
 """Format 2. Each kind's writer stands beside its reader; docs/model-file.md lists the fields."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from denoise.modelfile.container import Node
-from denoise.modelfile.contents import Calibration, ChannelModel
+from denoise.modelfile.contents import Calibration, ChannelModel, Readings
 from denoise.noise.defects import Defects
 from denoise.noise.model import Impulses, NoiseModel
 from denoise.pilot.estimate import Pilot
@@ -74,15 +74,15 @@ def _defects(node: Node) -> Defects:
 
 def _channel_tree(channel: ChannelModel) -> Tree:
     for_stacks = channel.for_stacks and _cascade_tree(channel.for_stacks)
-    known = {"familiar": channel.familiar, "offset": channel.offset, "trust": channel.trust}
-    return {"filter": _filter_tree(channel.filter), "for stacks": for_stacks, **known}
+    return {"filter": _filter_tree(channel.filter), "for stacks": for_stacks, **asdict(channel.readings)}
 
 
 def _channel(node: Node, pilot: Pilot | None, stack_pilot: Pilot | None) -> ChannelModel:
     with node:
         chosen = _filter(node.node("filter"), pilot)
         for_stacks = _cascade(node.node("for stacks"), chosen.noise, stack_pilot) if node.has("for stacks") else None
-        return ChannelModel(chosen, node.array("familiar"), node.array("offset"), node.get("trust", float), for_stacks)
+        arrays = {name: node.array(name) for name in ("familiar", "offset", "seen", "departures")}
+        return ChannelModel(chosen, Readings(trust=node.get("trust", float), **arrays), for_stacks)
 
 
 def _filter_tree(chosen: Filter) -> Tree:
