@@ -52,7 +52,8 @@ def _cells(rng: Random, pictures: Pictures) -> Picture:
     crop = crop - rng.uniform(0.3, 1) * crop.min()
     crop += rng.uniform(0, 1.5) * rng.integers(2) * (crop - blur(crop, 1.5)).clip(-0.4 * crop, 0.6 * crop)
     picture = blur(cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC), rng.uniform(0, 0.4) * SIDE / side)
-    return (picture / (np.quantile(picture[::2, ::2], 0.999) + 1e-6)).clip(0) + np.float32(0.002)
+    # An empty crop is not stretched, or the camera's own noise would be taught as detail.
+    return (picture / max(float(np.quantile(picture[::2, ::2], 0.999)), 0.1)).clip(0) + np.float32(0.002)
 
 
 def grey(rng: Random, picture: Picture) -> Picture:

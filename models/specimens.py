@@ -8,7 +8,7 @@ from pictures import Picture
 
 def specimen(rng: Random) -> Picture:
     """One to three kinds of structure through one lens, with haze from out of focus. It is grey."""
-    makers = (_nuclei, _fibres, _tubules, _membranes, _puncta, _cytoplasm)
+    makers = (_nuclei, _fibres, _bundles, _tubules, _membranes, _puncta, _cytoplasm)
     cell = step(field(rng, rng.uniform(15, 45)) + rng.uniform(-0.6, 1.2), between(rng, 1.5, 20))
     picture = np.zeros((SIDE, SIDE), np.float32)
     for rank, index in enumerate(rng.choice(len(makers), rng.integers(1, 4), replace=False)):
@@ -80,6 +80,15 @@ def _curves(rng: Random, count: int, length: float, wander: float, disorder: flo
 def _fibres(rng: Random) -> Picture:
     count, wander, disorder = int(between(rng, 10, 900)), between(rng, 0.01, 0.2), between(rng, 0.03, 2)
     return _curves(rng, count, between(rng, 30, 200), wander, disorder, 2)
+
+
+def _bundles(rng: Random) -> Picture:
+    """Fibres so dense and so alike in direction that they are a fine texture, as actin and collagen are."""
+    total, count = np.zeros((SIDE, SIDE), np.float32), int(between(rng, 300, 2500))
+    for _ in range(rng.integers(1, 3)):
+        fibres = _curves(rng, count, between(rng, 25, 120), between(rng, 0.01, 0.08), between(rng, 0.03, 0.4), 2)
+        total += fibres * step(field(rng, 40) + rng.uniform(-0.3, 1.5), 2)
+    return total + rng.uniform(0, 1.5) * blur(total, 12)
 
 
 def _tubules(rng: Random) -> Picture:
