@@ -9,7 +9,7 @@ from scipy import ndimage
 
 PLANES, SIZE = 36, 128
 KINDS = ("film", "time lapse", "fluorescence", "tissue", "puncta", "bodies")
-SHARES = (0.2, 0.15, 0.12, 0.14, 0.14, 0.25)
+SHARES = (0.15, 0.14, 0.12, 0.17, 0.1, 0.32)
 GRAINED = 0.5  # of films and time lapses
 _GRID = np.indices((SIZE, SIZE), np.float32) - SIZE / 2
 
