@@ -53,14 +53,16 @@ def read_scenes(
         trained = {crop.scene for crop in crops if not crop.held_out}
         readings = _followed(readings.familiar, list(found.values()), [scene in trained for scene in found], noise)
 
+    def in_range(other: NoiseModel) -> NoiseModel:
+        return other.with_range(noise.low, noise.high, other.knots)
+
     def told(measured: Measurement) -> tuple[NoiseModel, NoiseModel | None]:
-        own, weight = matching.like_its_scenes(noise, measured, readings), matching.trusted(readings.trust, measured)
-        own = matching.blended(own, measured, readings.offset, weight) if weight else own
-        kept = own is noise
-        own, seen = (
-            each.with_range(noise.low, noise.high, each.knots) for each in (own, blind.amid_detail(measured).noise)
-        )
-        return noise if kept else replace(own, impulses=noise.impulses), seen
+        own = matching.like_its_scenes(noise, measured, readings)
+        if weight := matching.trusted(readings.trust, measured):
+            own = matching.blended(own, measured, readings.offset, weight)
+        if own is not noise:
+            own = replace(in_range(own), impulses=noise.impulses)
+        return own, in_range(blind.amid_detail(measured).noise)
 
     by_scene = {scene: told(measured) for scene, (measured, _) in found.items()}
     return readings, [by_scene.get(crop.scene, (noise, None)) for crop in crops]
